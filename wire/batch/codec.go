@@ -1,0 +1,205 @@
+package batch
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"varve/wire/kafka"
+)
+
+// Codec is a batch's compression, numbered as on the wire.
+type Codec int8
+
+// The codecs.
+const (
+	None Codec = iota
+	Gzip
+	Snappy
+	LZ4
+	Zstd
+)
+
+const (
+	// MaxDecompressedBytes bounds the records of one batch. A larger one is refused with MESSAGE_TOO_LARGE.
+	MaxDecompressedBytes = 64 << 20
+	// maxPooledBytes keeps one rare large batch from pinning its buffer in the pool.
+	maxPooledBytes = 4 << 20
+)
+
+var errTooLarge = errors.New("too large")
+
+// xerialMagic opens the framing that Java clients put around snappy blocks. Two version numbers follow it.
+const (
+	xerialMagic      = "\x82SNAPPY\x00"
+	xerialHeaderSize = len(xerialMagic) + 8
+)
+
+var decompressors = sync.Pool{New: func() any { return new(decompressor) }}
+
+// decompressor holds the buffers that decompression reuses from batch to batch.
+type decompressor struct {
+	source bytes.Reader
+	plain  bytes.Buffer
+	gzip   gzip.Reader
+	lz4    *lz4.Reader
+	zstd   *zstd.Decoder
+}
+
+func (d *decompressor) release() {
+	d.source.Reset(nil)
+	if d.plain.Cap() <= maxPooledBytes {
+		decompressors.Put(d)
+	}
+}
+
+// decompress returns bytes that are valid until release.
+func (d *decompressor) decompress(codec Codec, compressed []byte) ([]byte, error) {
+	d.plain.Reset()
+	d.source.Reset(compressed)
+	var err error
+	switch codec {
+	case Gzip:
+		if err = d.gzip.Reset(&d.source); err == nil {
+			err = d.drain(&d.gzip)
+		}
+	case Snappy:
+		err = d.unsnappy(compressed)
+	case LZ4:
+		if d.lz4 == nil {
+			d.lz4 = lz4.NewReader(nil)
+		}
+		d.lz4.Reset(&d.source)
+		err = d.drain(d.lz4)
+	case Zstd:
+		err = d.unzstd(compressed)
+	default:
+		return nil, kafka.Errorf(kerr.CorruptMessage, "batch names the unknown codec %d", codec)
+	}
+	if errors.Is(err, errTooLarge) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return nil, kafka.Errorf(kerr.MessageTooLarge, "batch decompresses to more than the limit of %d bytes", MaxDecompressedBytes)
+	}
+	if err != nil {
+		return nil, kafka.Errorf(kerr.CorruptMessage, "batch does not decompress: %v", err)
+	}
+	return d.plain.Bytes(), nil
+}
+
+func (d *decompressor) drain(r io.Reader) error {
+	n, err := d.plain.ReadFrom(io.LimitReader(r, MaxDecompressedBytes+1))
+	if n > MaxDecompressedBytes {
+		return errTooLarge
+	}
+	return err
+}
+
+func (d *decompressor) unzstd(compressed []byte) (err error) {
+	if d.zstd == nil {
+		d.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxDecompressedBytes))
+		if err != nil {
+			return err
+		}
+	}
+	plain, err := d.zstd.DecodeAll(compressed, d.plain.AvailableBuffer())
+	d.plain = *bytes.NewBuffer(plain)
+	return err
+}
+
+// unsnappy takes a bare block, as librdkafka sends, or Java's framed blocks.
+func (d *decompressor) unsnappy(compressed []byte) error {
+	if len(compressed) < xerialHeaderSize || string(compressed[:len(xerialMagic)]) != xerialMagic {
+		return d.unsnappyBlock(compressed)
+	}
+	for rest := compressed[xerialHeaderSize:]; len(rest) > 0; {
+		if len(rest) < 4 || int64(binary.BigEndian.Uint32(rest)) > int64(len(rest)-4) {
+			return io.ErrUnexpectedEOF
+		}
+		end := 4 + int(binary.BigEndian.Uint32(rest))
+		if err := d.unsnappyBlock(rest[4:end]); err != nil {
+			return err
+		}
+		rest = rest[end:]
+	}
+	return nil
+}
+
+func (d *decompressor) unsnappyBlock(block []byte) error {
+	size, err := snappy.DecodedLen(block)
+	if err != nil {
+		return err
+	}
+	if size > MaxDecompressedBytes-d.plain.Len() {
+		return errTooLarge
+	}
+	d.plain.Grow(size)
+	plain, err := snappy.DecodeStrict(d.plain.AvailableBuffer()[:size], block)
+	d.plain.Write(plain)
+	return err
+}
+
+// WithCodec returns a whole batch with its records compressed by codec: b itself if they already are, else a copy.
+func (b Batch) WithCodec(codec Codec) (Batch, error) {
+	if b.Codec() == codec {
+		return b, nil
+	}
+	plain := []byte(b[HeaderSize:])
+	if b.Codec() != None {
+		d := decompressors.Get().(*decompressor)
+		defer d.release()
+		var err error
+		if plain, err = d.decompress(b.Codec(), plain); err != nil {
+			return nil, err
+		}
+	}
+	data, err := appendCompressed(slices.Clone(b[:HeaderSize]), codec, plain)
+	if err != nil {
+		return nil, fmt.Errorf("compress a batch: %w", err)
+	}
+	recoded := Batch(data)
+	recoded.setAttributes(codecMask, int16(codec))
+	recoded.finish()
+	return recoded, nil
+}
+
+// zstdEncoder is made on first use, because its tables take megabytes.
+var zstdEncoder = sync.OnceValues(func() (*zstd.Encoder, error) { return zstd.NewWriter(nil) })
+
+func appendCompressed(dst []byte, codec Codec, plain []byte) ([]byte, error) {
+	out := bytes.NewBuffer(dst)
+	var stream io.WriteCloser
+	switch codec {
+	case None:
+		return append(dst, plain...), nil
+	case Snappy:
+		return append(dst, snappy.Encode(nil, plain)...), nil
+	case Zstd:
+		encoder, err := zstdEncoder()
+		if err != nil {
+			return nil, err
+		}
+		return encoder.EncodeAll(plain, dst), nil
+	case Gzip:
+		stream = gzip.NewWriter(out)
+	case LZ4:
+		frames := lz4.NewWriter(out)
+		if err := frames.Apply(lz4.BlockSizeOption(lz4.Block64Kb)); err != nil {
+			return nil, err
+		}
+		stream = frames
+	default:
+		return nil, fmt.Errorf("unknown codec %d", codec)
+	}
+	_, err := stream.Write(plain)
+	err = errors.Join(err, stream.Close())
+	return out.Bytes(), err
+}
