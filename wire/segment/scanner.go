@@ -19,7 +19,9 @@ type DamageError struct {
 	Cause error
 }
 
-func (e *DamageError) Error() string { return fmt.Sprintf("damaged at position %d: %v", e.Pos, e.Cause) }
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("damaged at position %d: %v", e.Pos, e.Cause)
+}
 
 var scanners = sync.Pool{New: func() any { return new(Scanner) }}
 
