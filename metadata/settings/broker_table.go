@@ -1,0 +1,200 @@
+package settings
+
+import (
+	"errors"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	nodeID                   = "node.id"
+	defaultReplicationFactor = "default.replication.factor"
+	rackAwareSelector        = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
+)
+
+// section is a part of a table under one heading of the docs.
+type section struct {
+	title string
+	rows  []setting
+}
+
+// sections lists the broker's own settings, bound to b's fields.
+func (b *Broker) sections() []section {
+	return []section{
+		{"Node", b.nodeTable()},
+		{"Addresses", b.addressTable()},
+		{"Connections and requests", b.requestTable()},
+		{"Topics and the archive", b.storageTable()},
+		{"Replication", b.replicationTable()},
+		{"Consumer groups", b.groupTable()},
+	}
+}
+
+// table lists all that a broker can be configured with: its own settings and its defaults for topics.
+func (b *Broker) table() []setting {
+	var rows []setting
+	for _, part := range b.sections() {
+		rows = append(rows, part.rows...)
+	}
+	for _, row := range b.topicDefaults.table() {
+		if row.broker != "" {
+			row.name = row.broker
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+func (b *Broker) nodeTable() []setting {
+	return []setting{
+		{name: nodeID, fallback: "1", value: number(&b.NodeID, 0, maxInt), synonyms: []synonym{{name: "broker.id"}},
+			doc: "This node's identity in its cluster. Flag: --node-id."},
+		{name: "broker.rack", value: text(&b.Rack), synonyms: []synonym{{name: "varve.rack"}},
+			doc: "This node's zone. A partition's replicas are spread over racks. Flag: --rack."},
+		{name: "process.roles", fallback: "broker,controller", value: anyOf(func(roles []string) { b.roles = roles }, "broker", "controller"),
+			doc: "With controller alone, a voter holds no partitions."},
+		{name: "varve.voters", value: custom(kmsg.ConfigTypeList, func(text string) (err error) { b.Voters, err = ParseVoters(text); return err }),
+			synonyms: []synonym{{name: "voters"}},
+			doc:      "ID=HOST[:PORT],…: the raft group at first start, later only where to find it. PORT is the voter's varve.peer.raft.port. By default the node is a cluster by itself. Flag: --voters."},
+		{name: "log.dirs", fallback: "varve-data", synonyms: []synonym{{name: "log.dir"}, {name: "varve.data.dir"}},
+			value: custom(kmsg.ConfigTypeString, func(text string) error {
+				if text == "" || strings.Contains(text, ",") {
+					return errors.New("name exactly one folder; to use several disks, join them into one volume")
+				}
+				b.DataDir = text
+				return nil
+			}),
+			doc: "The one folder for the log, the cache and, unless they are moved, metadata and the bucket. Flag: --data-dir."},
+		{name: "metadata.log.dir", value: text(&b.MetadataDir), synonyms: []synonym{{name: "varve.metadata.dir"}},
+			doc: "The folder for raft state; by default inside the data folder. Flag: --metadata-dir."},
+		{name: "varve.store", value: text(&b.Store),
+			doc: "The bucket's URL; by default a folder inside the data folder, which serves one node only. Flag: --store."},
+		{name: "varve.log.level", fallback: "info",
+			value: oneOf(func(level string) { _ = b.LogLevel.UnmarshalText([]byte(level)) }, "debug", "info", "warn", "error"),
+			doc:   "The least severe messages that the node logs."},
+	}
+}
+
+func (b *Broker) addressTable() []setting {
+	n := &b.network
+	return []setting{
+		{name: "varve.bind", fallback: "127.0.0.1", value: host(&n.bind),
+			doc: "The address that clients and operators connect to. Flag: --bind."},
+		{name: "varve.advertise", value: host(&n.advertise),
+			doc: "The host that clients are told to use; by default the bind address. Flag: --advertise."},
+		{name: "varve.peer.bind", value: host(&n.peerBind),
+			doc: "The address that other nodes connect to; by default as for clients. Flag: --peer-bind."},
+		{name: "varve.peer.advertise", value: host(&n.peerAdvertise),
+			doc: "The host that other nodes are told to use; by default the peer bind address, or as for clients. Flag: --peer-advertise."},
+		{name: "varve.insecure", fallback: "false", value: boolean(&n.insecure),
+			doc: "Allows binding beyond loopback, although no port has authentication or encryption. Flag: --insecure."},
+		{name: "listeners", value: listenerList(&n.listeners),
+			doc: "NAME://HOST:PORT,…: several Kafka listeners in place of the one at varve.bind and varve.kafka.port. An empty host is varve.bind if that is set, otherwise every interface."},
+		{name: "advertised.listeners", value: listenerList(&n.advertised),
+			doc: "NAME://HOST:PORT,…: what the clients of each listener are told to use."},
+		{name: "listener.security.protocol.map", value: protocolMap(&n.protocols),
+			doc: "NAME:PROTOCOL,…. Every listener in use must be PLAINTEXT."},
+		{name: "controller.listener.names", fallback: "CONTROLLER", value: text(&n.controllerNames),
+			doc: "Listeners to ignore, because nodes talk to each other on the peer ports."},
+		{name: "varve.kafka.port", fallback: "9092", value: port(&n.kafkaPort),
+			doc: "The Kafka protocol. For every port, 0 means any free one."},
+		{name: "varve.http.port", fallback: "9644", value: port(&b.HTTP.Port), doc: "Health checks and metrics."},
+		{name: "varve.view.port", fallback: "9379", value: port(&b.View.Port), doc: "The read-only etcd view."},
+		{name: "varve.peer.replication.port", fallback: "9645", value: port(&b.Replication.Port), doc: "Followers' fetches."},
+		{name: "varve.peer.raft.port", fallback: "9646", value: port(&b.Raft.Port), doc: "Raft between voters."},
+		{name: "varve.peer.metadata.port", fallback: "9647", value: port(&b.Metadata.Port), doc: "A voter's metadata service for other nodes."},
+	}
+}
+
+func (b *Broker) requestTable() []setting {
+	return []setting{
+		{name: "socket.request.max.bytes", fallback: "104857600", value: number(&b.SocketRequestMaxBytes, 1, maxInt),
+			doc: "The largest request. A larger one closes its connection."},
+		{name: "queued.max.request.bytes", fallback: "268435456", value: number(&b.QueuedMaxRequestBytes, -1, maxLong),
+			doc: "The memory that all requests in progress may hold; further ones wait. -1 is no limit."},
+		{name: "connections.max.idle.ms", fallback: "600000", value: millis(&b.ConnectionsMaxIdle, -1, maxLong),
+			doc: "How long a silent connection stays open. -1 is for ever."},
+		{name: "max.connections", fallback: "50000", value: number(&b.MaxConnections, 1, maxInt),
+			doc: "The most client connections at once."},
+		{name: "fetch.max.bytes", fallback: "57671680", value: number(&b.FetchMaxBytes, 1024, maxInt),
+			doc: "The most data in a fetch reply, except that its first batch is always whole."},
+		{name: "max.incremental.fetch.session.cache.slots", fallback: "1000", value: number(&b.FetchSessionSlots, 0, maxInt),
+			doc: "The most fetch sessions. Clients beyond that send full fetches."},
+	}
+}
+
+func (b *Broker) storageTable() []setting {
+	return []setting{
+		{name: "num.partitions", fallback: "1", value: number(&b.NumPartitions, 1, maxInt),
+			doc: "The partitions of a new topic that asks for no number."},
+		{name: defaultReplicationFactor, value: number(&b.replicationFactor, 1, math.MaxInt16),
+			doc: "The replicas of a new topic that asks for no number. The default is 3 with three brokers or more, otherwise 1."},
+		{name: "auto.create.topics.enable", fallback: "true", value: boolean(&b.AutoCreateTopics),
+			doc: "Whether a client can create a topic by asking about it."},
+		{name: "delete.topic.enable", fallback: "true", value: boolean(&b.DeleteTopics), doc: "Whether topics can be deleted."},
+		{name: "log.retention.check.interval.ms", fallback: "300000", value: millis(&b.RetentionCheckInterval, 1, maxLong),
+			doc: "How often retention is applied."},
+		{name: "producer.id.expiration.ms", fallback: "86400000", value: millis(&b.ProducerIDExpiration, 1, maxInt),
+			doc: "How long a partition remembers a silent producer, in order to drop its repeats."},
+		{name: "remote.log.storage.system.enable", fallback: "true", value: boolean(&b.Tiering),
+			doc: "With false, no topic uploads to the bucket."},
+		{name: "remote.log.manager.copier.thread.pool.size", fallback: "10", value: number(&b.UploadConcurrency, 1, maxInt),
+			doc: "The most segments being uploaded at once."},
+		{name: "varve.archive.delete.delay.ms", fallback: "900000", value: millis(&b.ArchiveDeleteDelay, 0, maxLong),
+			doc: "How long an object outlives its place in the manifest, for readers of an older one."},
+		{name: "varve.cache.bytes", fallback: "0", value: number(&b.CacheBytes, 0, maxLong),
+			doc: "The disk space for data read back from the bucket. 0 is a share of the disk."},
+	}
+}
+
+func (b *Broker) replicationTable() []setting {
+	selector := oneOf(func(class string) { b.FetchFromFollowers = class == rackAwareSelector }, rackAwareSelector, "")
+	selector.valid = "the default, or empty"
+	return append([]setting{
+		{name: "replica.lag.time.max.ms", fallback: "30000", value: millis(&b.ReplicaLagTimeMax, 1, maxLong),
+			doc: "How long a follower may stay behind before it leaves the ISR."},
+		{name: "replica.fetch.wait.max.ms", fallback: "500", value: millis(&b.ReplicaFetchWaitMax, 1, maxInt),
+			doc: "How long a follower's fetch waits for data."},
+		{name: "replica.fetch.max.bytes", fallback: "1048576", value: number(&b.ReplicaFetchMaxBytes, 1, maxInt),
+			doc: "How much a follower asks for from each partition."},
+		{name: "replica.fetch.response.max.bytes", fallback: "10485760", value: number(&b.ReplicaFetchResponseMaxBytes, 1, maxInt),
+			doc: "How much a follower asks for in one fetch."},
+		{name: "replica.selector.class", fallback: rackAwareSelector, value: selector,
+			doc: "By default a consumer that names its rack reads from a replica there. If empty, it always reads from the leader."},
+		{name: "broker.session.timeout.ms", fallback: "3000", value: millis(&b.BrokerSessionTimeout, 1, maxInt),
+			doc: "How long a silent node counts as alive."},
+		{name: "auto.leader.rebalance.enable", fallback: "true", value: boolean(&b.AutoLeaderRebalance),
+			doc: "Whether leadership returns to each partition's first replica."},
+		{name: "leader.imbalance.check.interval.seconds", fallback: "300", value: duration(&b.LeaderImbalanceCheckInterval, time.Second, 1, maxLong),
+			doc: "How often leadership is returned."},
+		{name: "controlled.shutdown.enable", fallback: "true", value: boolean(&b.ControlledShutdown),
+			doc: "Whether a stopping node first hands over the partitions that it leads."},
+	}, b.throttle.table()...)
+}
+
+func (b *Broker) groupTable() []setting {
+	return []setting{
+		{name: "group.initial.rebalance.delay.ms", fallback: "3000", value: millis(&b.GroupInitialRebalanceDelay, 0, maxInt),
+			doc: "How long an empty group waits for more members after the first joins."},
+		{name: "group.min.session.timeout.ms", fallback: "6000", value: millis(&b.GroupMinSessionTimeout, 0, maxInt),
+			doc: "The shortest session that a member may ask for."},
+		{name: "group.max.session.timeout.ms", fallback: "1800000", value: millis(&b.GroupMaxSessionTimeout, 0, maxInt),
+			doc: "The longest session that a member may ask for."},
+		{name: "group.max.size", fallback: "2147483647", value: number(&b.GroupMaxSize, 1, maxInt), doc: "The most members of a group."},
+		{name: "offsets.topic.num.partitions", fallback: "50", value: number(&b.OffsetsTopicPartitions, 1, maxInt),
+			doc: "The partitions that __consumer_offsets is created with."},
+		{name: "offsets.topic.segment.bytes", fallback: "104857600", value: number(&b.OffsetsTopicSegmentBytes, minSegmentBytes, maxInt),
+			doc: "The segment size that __consumer_offsets is created with."},
+		{name: "offsets.commit.timeout.ms", fallback: "5000", value: millis(&b.OffsetsCommitTimeout, 1, maxInt),
+			doc: "How long a commit waits to be replicated."},
+		{name: "offsets.retention.minutes", fallback: "10080", value: duration(&b.OffsetsRetention, time.Minute, 1, maxInt),
+			doc: "How long an empty group's offsets are kept."},
+		{name: "offsets.retention.check.interval.ms", fallback: "600000", value: millis(&b.OffsetsRetentionCheckInterval, 1, maxLong),
+			doc: "How often expired offsets are removed."},
+		{name: "offset.metadata.max.bytes", fallback: "4096", value: number(&b.OffsetMetadataMaxBytes, 0, maxInt),
+			doc: "The longest text that a commit may attach to an offset."},
+	}
+}

@@ -1,0 +1,157 @@
+package settings
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+)
+
+// Names that code outside the tables refers to.
+const (
+	CleanupPolicy             = "cleanup.policy"
+	SegmentBytes              = "segment.bytes"
+	LeaderThrottledReplicas   = "leader.replication.throttled.replicas"
+	FollowerThrottledReplicas = "follower.replication.throttled.replicas"
+	LeaderThrottledRate       = "leader.replication.throttled.rate"
+	FollowerThrottledRate     = "follower.replication.throttled.rate"
+
+	minInsyncReplicas   = "min.insync.replicas"
+	remoteStorageEnable = "remote.storage.enable"
+	localRetentionMs    = "local.retention.ms"
+	localRetentionBytes = "local.retention.bytes"
+)
+
+// table lists the topic settings, bound to t's fields.
+func (t *Topic) table() []setting {
+	return slices.Concat(t.retentionTable(), t.archiveTable(), t.logTable(), t.replicationTable(), t.idleTable())
+}
+
+func (t *Topic) retentionTable() []setting {
+	return []setting{
+		{name: CleanupPolicy, broker: "log.cleanup.policy", fallback: "delete",
+			value: anyOf(func(policies []string) {
+				t.Compact, t.Delete = slices.Contains(policies, "compact"), slices.Contains(policies, "delete")
+			}, "compact", "delete"),
+			doc: "With delete, retention removes old data. A topic with compact needs keys and is not tiered; nothing is compacted yet, so it keeps every record."},
+		{name: "retention.ms", broker: "log.retention.ms", fallback: "604800000", value: number(&t.RetentionMs, -1, maxLong),
+			synonyms: []synonym{{"log.retention.minutes", time.Minute}, {"log.retention.hours", time.Hour}},
+			doc:      "How long records are kept, in either tier. -1 is for ever."},
+		{name: "retention.bytes", broker: "log.retention.bytes", fallback: "-1", value: number(&t.RetentionBytes, math.MinInt64, maxLong),
+			doc: "How much a partition keeps, both tiers together. -1 is no limit."},
+		{name: localRetentionMs, broker: "log.local.retention.ms", fallback: "-2", value: number(&t.LocalRetentionMs, -2, maxLong),
+			doc: "How long archived records also stay on local disk. -2 follows retention.ms."},
+		{name: localRetentionBytes, broker: "log.local.retention.bytes", fallback: "-2", value: number(&t.LocalRetentionBytes, -2, maxLong),
+			doc: "The local size above which a partition drops archived segments. -2 follows retention.bytes."},
+	}
+}
+
+func (t *Topic) archiveTable() []setting {
+	return []setting{
+		{name: remoteStorageEnable, fallback: "true", value: boolean(&t.Tiered),
+			doc: "Whether sealed segments go to the bucket. It is false for internal and compacted topics, and cannot be switched off while the topic has archived data."},
+		{name: "remote.log.copy.disable", fallback: "false", value: boolean(&t.CopyDisabled),
+			doc: "Stops uploads. What is archived stays readable until retention removes it."},
+		{name: "varve.archive.lag.ms", broker: "varve.archive.lag.ms", fallback: "900000", value: number(&t.ArchiveLagMs, 1, maxLong),
+			doc: "The longest that a record waits, by the broker's clock, before its segment is sealed for upload."},
+	}
+}
+
+func (t *Topic) logTable() []setting {
+	return []setting{
+		{name: SegmentBytes, broker: "log.segment.bytes", fallback: "134217728", value: number(&t.SegmentBytes, minSegmentBytes, maxInt),
+			doc: "The size at which a segment is sealed."},
+		{name: "segment.ms", broker: "log.roll.ms", fallback: "604800000", value: number(&t.SegmentMs, 1, maxLong),
+			synonyms: []synonym{{"log.roll.hours", time.Hour}},
+			doc:      "The age at which a segment is sealed."},
+		{name: "max.message.bytes", broker: "message.max.bytes", fallback: "1048588", value: number(&t.MaxMessageBytes, 0, maxInt),
+			doc: "The largest batch that a producer may send, as compressed."},
+		{name: "max.decompressed.message.bytes", broker: "max.decompressed.message.bytes", fallback: "2147483639",
+			value: number(&t.MaxDecompressedBytes, 1, 2147483639),
+			doc:   "The most that a compressed batch may expand to. The broker's own ceiling applies as well."},
+		{name: "message.timestamp.type", broker: "log.message.timestamp.type", fallback: "CreateTime",
+			value: oneOf(func(kind string) { t.LogAppendTime = kind == "LogAppendTime" }, "CreateTime", "LogAppendTime"),
+			doc:   "Whether a record carries its producer's time or the broker's."},
+		{name: "message.timestamp.before.max.ms", broker: "log.message.timestamp.before.max.ms", fallback: forever,
+			value: number(&t.TimestampBeforeMaxMs, 0, maxLong),
+			doc:   "How far a producer's timestamp may lie behind the broker's clock."},
+		{name: "message.timestamp.after.max.ms", broker: "log.message.timestamp.after.max.ms", fallback: "3600000",
+			value: number(&t.TimestampAfterMaxMs, 0, maxLong),
+			doc:   "How far a producer's timestamp may lie ahead of the broker's clock."},
+		{name: "flush.messages", broker: "log.flush.interval.messages", fallback: forever, value: number(&t.FlushMessages, 1, maxLong),
+			doc: "Flushes a partition after this many records."},
+		{name: "flush.ms", broker: "log.flush.interval.ms", fallback: forever, value: number(&t.FlushMs, 0, maxLong),
+			doc: "Flushes a partition once a record has been unflushed for this long."},
+		{name: "varve.flush.before.ack", broker: "varve.flush.before.ack", fallback: string(FlushAuto),
+			value: oneOf(func(policy string) { t.FlushBeforeAck = FlushPolicy(policy) }, string(FlushAuto), string(FlushAlways), string(FlushNever)),
+			doc:   "Whether acks=all waits for the disk. With auto it does when the leader is the only replica in sync."},
+	}
+}
+
+func (t *Topic) replicationTable() []setting {
+	return []setting{
+		{name: minInsyncReplicas, broker: minInsyncReplicas, value: number(&t.MinInsyncReplicas, 1, maxInt),
+			doc: "The fewest replicas in sync with which acks=all writes are taken, capped at the partition's replica count. The default is 2 with three brokers or more, otherwise 1."},
+		{name: "unclean.leader.election.enable", broker: "unclean.leader.election.enable", fallback: "false", value: boolean(&t.UncleanLeaderElection),
+			doc: "Lets a replica that may lack acknowledged records lead when no safe one is alive."},
+		{name: LeaderThrottledReplicas, value: replicaSet(&t.LeaderThrottled),
+			doc: "The replicas whose sending counts against leader.replication.throttled.rate."},
+		{name: FollowerThrottledReplicas, value: replicaSet(&t.FollowerThrottled),
+			doc: "The replicas whose copying counts against follower.replication.throttled.rate."},
+	}
+}
+
+// idleTable lists Kafka's topic settings that applications set and read back, but that Varve does not act on.
+func (t *Topic) idleTable() []setting {
+	gzipLevel := unstored(-1, 9)
+	inRange := gzipLevel.set
+	gzipLevel.valid = "1 to 9, or -1"
+	gzipLevel.set = func(text string) (string, error) {
+		if level, err := inRange(text); level != "0" {
+			return level, err
+		}
+		return "", errors.New("the value must be between 1 and 9, or -1")
+	}
+	rows := []setting{
+		{name: "delete.retention.ms", broker: "log.cleaner.delete.retention.ms", fallback: "86400000", value: unstored(0, maxLong),
+			doc: "For compaction: how long tombstones stay."},
+		{name: "min.compaction.lag.ms", broker: "log.cleaner.min.compaction.lag.ms", fallback: "0", value: number(&t.minCompactionLagMs, 0, maxLong),
+			doc: "For compaction: how long a record is left alone."},
+		{name: "max.compaction.lag.ms", broker: "log.cleaner.max.compaction.lag.ms", fallback: forever, value: number(&t.maxCompactionLagMs, 1, maxLong),
+			doc: "For compaction: how long a record may wait."},
+		{name: "min.cleanable.dirty.ratio", broker: "log.cleaner.min.cleanable.ratio", fallback: "0.5", value: ratio(),
+			doc: "For compaction: the uncompacted share of a log that starts a pass."},
+		{name: "compression.type", broker: "compression.type", fallback: "producer",
+			value: oneOf(func(string) {}, "producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"),
+			doc:   "Batches are stored as their producer compressed them."},
+		{name: "compression.gzip.level", broker: "compression.gzip.level", fallback: "-1", value: gzipLevel,
+			doc: "Batches are not compressed again."},
+		{name: "compression.lz4.level", broker: "compression.lz4.level", fallback: "9", value: unstored(1, 17),
+			doc: "Batches are not compressed again."},
+		{name: "compression.zstd.level", broker: "compression.zstd.level", fallback: "3", value: unstored(-131072, 22),
+			doc: "Batches are not compressed again."},
+		{name: "segment.jitter.ms", broker: "log.roll.jitter.ms", fallback: "0", value: unstored(0, maxLong),
+			synonyms: []synonym{{"log.roll.jitter.hours", time.Hour}},
+			doc:      "Segments are sealed without a random delay."},
+		{name: "segment.index.bytes", broker: "log.index.size.max.bytes", fallback: "10485760", value: unstored(4, maxInt),
+			doc: "An index grows with its segment."},
+		{name: "index.interval.bytes", broker: "log.index.interval.bytes", fallback: "4096", value: unstored(0, maxInt),
+			doc: "The spacing of index entries is fixed."},
+		{name: "file.delete.delay.ms", broker: "log.segment.delete.delay.ms", fallback: "60000", value: unstored(0, maxLong),
+			doc: "A segment's space is freed when its last reader has finished."},
+		{name: "preallocate", broker: "log.preallocate", fallback: "false", value: boolean(new(bool)),
+			doc: "Segment files grow as they are written."},
+		{name: "remote.log.delete.on.disable", fallback: "false", value: boolean(new(bool)),
+			doc: "No change of a setting discards an archive."},
+		{name: "remote.copy.lag.ms", broker: "log.remote.copy.lag.ms", fallback: "0", value: unstored(-1, maxLong),
+			doc: "A segment is uploaded as soon as it is sealed."},
+		{name: "remote.copy.lag.bytes", broker: "log.remote.copy.lag.bytes", fallback: "-1", value: unstored(-1, maxLong),
+			doc: "A segment is uploaded as soon as it is sealed."},
+		{name: "errors.deadletterqueue.group.enable", fallback: "false", value: boolean(new(bool)),
+			doc: "There are no share groups."},
+	}
+	for i := range rows {
+		rows[i].idle = true
+	}
+	return rows
+}
