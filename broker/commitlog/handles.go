@@ -1,0 +1,116 @@
+package commitlog
+
+import (
+	"container/list"
+	"sync"
+
+	"varve/broker/commitlog/disk"
+)
+
+// handles opens files on demand and keeps a bounded number of idle ones open.
+type handles struct {
+	fs      disk.FS
+	maxIdle int
+
+	mu   sync.Mutex
+	open list.List // of *handle, the least recently pinned first
+	idle int
+}
+
+// handle is a file that may or may not be open. Its fields are guarded by the pool's lock.
+type handle struct {
+	pool *handles
+	name string
+
+	file    disk.File
+	element *list.Element
+	pins    int
+	retired bool
+}
+
+func (p *handles) handle(name string) *handle { return &handle{pool: p, name: name} }
+
+// pin returns the file, which stays open and readable until Release even if it is removed.
+func (h *handle) pin() (disk.File, error) { return h.acquire(false) }
+
+// create makes the file, which must not be open, empty.
+func (h *handle) create() error {
+	if _, err := h.acquire(true); err != nil {
+		return err
+	}
+	h.Release()
+	return nil
+}
+
+func (h *handle) acquire(create bool) (disk.File, error) {
+	p := h.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if h.file == nil {
+		p.mu.Unlock()
+		file, err := p.fs.Open(h.name, create)
+		p.mu.Lock()
+		switch {
+		case err != nil:
+			return nil, err
+		case h.file != nil: // another reader opened it meanwhile
+			defer file.Close()
+		default:
+			h.file, h.element = file, p.open.PushBack(h)
+			p.idle++
+		}
+	}
+	if h.pins++; h.pins == 1 {
+		p.idle--
+	}
+	p.open.MoveToBack(h.element)
+	return h.file, nil
+}
+
+// Release implements segment.Pin.
+func (h *handle) Release() {
+	p := h.pool
+	p.mu.Lock()
+	var surplus *handle
+	if h.pins--; h.pins == 0 {
+		p.idle++
+		if h.retired {
+			surplus = h
+		} else if p.idle > p.maxIdle {
+			surplus = p.oldestIdle()
+		}
+	}
+	p.closeAndUnlock(surplus)
+}
+
+// retire closes the file as soon as nobody has it pinned.
+func (h *handle) retire() {
+	p := h.pool
+	p.mu.Lock()
+	if h.retired = true; h.pins > 0 || h.file == nil {
+		h = nil
+	}
+	p.closeAndUnlock(h)
+}
+
+func (p *handles) oldestIdle() *handle {
+	e := p.open.Front()
+	for e.Value.(*handle).pins > 0 {
+		e = e.Next()
+	}
+	return e.Value.(*handle)
+}
+
+// closeAndUnlock closes outside the lock, because the last close of a removed file frees all its blocks.
+func (p *handles) closeAndUnlock(h *handle) {
+	if h == nil {
+		p.mu.Unlock()
+		return
+	}
+	file := h.file
+	p.open.Remove(h.element)
+	h.file, h.element = nil, nil
+	p.idle--
+	p.mu.Unlock()
+	_ = file.Close() // whether its bytes reached the disk is for a flush to say
+}

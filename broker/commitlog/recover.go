@@ -1,0 +1,208 @@
+package commitlog
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+
+	"varve/broker/commitlog/disk"
+	"varve/wire/kafka"
+	"varve/wire/segment"
+)
+
+// DamageError says that flushed data is missing or wrong. Nothing was cut or changed because of it.
+type DamageError struct {
+	File  string
+	Cause error
+}
+
+func (e *DamageError) Error() string { return fmt.Sprintf("%s: %v", e.File, e.Cause) }
+
+// recovery rebuilds a log's contents from its folder.
+type recovery struct {
+	contents
+	log       *Log
+	now       int64
+	summaries map[kafka.Offset]*summary
+}
+
+// recover replaces the log's contents by what its folder holds. It trusts summaries, checks every batch that
+// follows them, and cuts what is torn beyond the flushed point. The caller holds every lock, or has the log to itself.
+func (l *Log) recover(now int64) error {
+	for _, s := range l.segments {
+		s.data.retire()
+	}
+	r := recovery{log: l, now: now, summaries: map[kafka.Offset]*summary{}}
+	err := r.run()
+	l.contents = r.contents
+	return err
+}
+
+func (r *recovery) run() error {
+	l := r.log
+	names, err := l.folder.fs.List(l.dir)
+	if err != nil {
+		return err
+	}
+	// After a killed process, files that the folder lists may not be durable yet.
+	r.onDisk, r.newFiles = true, true
+	marked, err := r.readOriginAndMarks()
+	if err != nil {
+		return err
+	}
+	if err := r.readSummaries(startsOf(names, summarySuffix)); err != nil {
+		return err
+	}
+	starts, err := r.dropEvicted(startsOf(names, dataSuffix), dataSuffix)
+	if err != nil {
+		return err
+	}
+	if err := r.adoptSegments(starts); err != nil {
+		return err
+	}
+	if active := r.active(); active != nil && active.index.Start == marked.activeStart {
+		active.openedAt = marked.activeOpenedAt
+	}
+	r.committed = max(min(marked.committed, r.end), r.origin.Offset)
+	r.epochs = r.epochs.From(r.origin.Offset)
+	return nil
+}
+
+func (r *recovery) readOriginAndMarks() (marks, error) {
+	l := r.log
+	name := path.Join(l.dir, originName)
+	data, err := disk.ReadFile(l.folder.fs, name)
+	if err == nil {
+		if r.origin, err = DecodeOrigin(data); errors.Is(err, segment.ErrNewerFormat) {
+			return marks{}, fmt.Errorf("%s: %w", name, err)
+		} else if err != nil {
+			return marks{}, &DamageError{name, err}
+		}
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return marks{}, err
+	}
+	r.end, r.epochs, r.producers = r.origin.Offset, r.origin.Epochs, r.origin.Producers.Clone()
+
+	if data, err = disk.ReadFile(l.folder.fs, l.marks.name); errors.Is(err, fs.ErrNotExist) {
+		err = l.marks.create()
+	}
+	if err != nil {
+		return marks{}, err
+	}
+	// A power cut can leave the marks unwritten. They then claim nothing.
+	marked, err := decodeMarks(data)
+	if errors.Is(err, segment.ErrNewerFormat) {
+		return marks{}, fmt.Errorf("%s: %w", l.marks.name, err)
+	}
+	r.flushed = max(marked.flushed, r.end)
+	return marked, nil
+}
+
+// dropEvicted removes the files that an eviction did not get to, and returns the rest.
+func (r *recovery) dropEvicted(starts []kafka.Offset, suffix string) ([]kafka.Offset, error) {
+	first, _ := slices.BinarySearch(starts, r.origin.Offset)
+	return starts[first:], r.log.removeFiles(starts[:first], suffix)
+}
+
+func (r *recovery) readSummaries(starts []kafka.Offset) error {
+	starts, err := r.dropEvicted(starts, summarySuffix)
+	if err != nil {
+		return err
+	}
+	for _, start := range starts {
+		switch s, err := r.log.readSummary(start); {
+		case errors.Is(err, errBadSummary):
+			r.log.folder.logger.Warn("rebuilding a segment's summary from its batches", "reason", err)
+		case err != nil:
+			return err
+		default:
+			r.summaries[start], r.flushed = s, max(r.flushed, s.End)
+		}
+	}
+	return nil
+}
+
+func (r *recovery) adoptSegments(starts []kafka.Offset) error {
+	var tear *DamageError
+	for len(starts) > 0 && starts[0] == r.end && tear == nil {
+		if r.active() != nil {
+			r.seal(r.now)
+		}
+		s := r.log.newSegment(r.end)
+		r.segments, starts = append(r.segments, s), starts[1:]
+		err := r.adopt(s)
+		if damage, ok := errors.AsType[*segment.DamageError](err); ok {
+			tear = &DamageError{s.data.name, damage}
+		} else if err != nil {
+			return err
+		}
+	}
+	switch {
+	case r.end < r.flushed && tear != nil:
+		return tear
+	case r.end < r.flushed:
+		return &DamageError{r.log.fileName(r.end, dataSuffix), fmt.Errorf("offsets %d to %d were flushed but are missing", r.end, r.flushed)}
+	case tear == nil && len(starts) == 0:
+		return nil
+	}
+	r.log.folder.logger.Warn("cutting an unflushed tail that a crash tore", "log", r.log.dir, "end", r.end)
+	return r.log.cutFiles(starts, r.active())
+}
+
+// adopt takes a segment from its summary as far as that goes, and from its batches after that.
+func (r *recovery) adopt(s *logSegment) error {
+	file, err := s.data.pin()
+	if err != nil {
+		return err
+	}
+	defer s.data.Release()
+	size, err := file.Size()
+	if err != nil {
+		return err
+	}
+	if known := r.summaries[s.index.Start]; known != nil {
+		if size < known.Size {
+			return &segment.DamageError{Pos: size, Cause: fmt.Errorf("the file ends there, but %d bytes were flushed", known.Size)}
+		}
+		if err := r.adoptSummary(s, known); err != nil || s.sealedAt != 0 {
+			return err
+		}
+	}
+	scanner := segment.NewScanner(file, size)
+	defer scanner.Close()
+	for scanner.MoveTo(s.index.Size); scanner.Next(); {
+		b := scanner.Whole()
+		if b == nil {
+			break
+		}
+		// The checksum covers neither of these.
+		if b.Start() < r.end || b.LeaderEpoch() < r.epochs.Last() {
+			return &segment.DamageError{Pos: scanner.Pos(), Cause: fmt.Errorf(
+				"offset %d of epoch %d follows offset %d of epoch %d", b.Start(), b.LeaderEpoch(), r.end, r.epochs.Last())}
+		}
+		if err := r.take(s, b, r.now); err != nil {
+			return &segment.DamageError{Pos: scanner.Pos(), Cause: err}
+		}
+	}
+	return scanner.Err()
+}
+
+func (r *recovery) adoptSummary(s *logSegment, known *summary) error {
+	if known.sealedAt != 0 {
+		s.index, s.indexDropped, s.sealedAt = segment.Index{Extent: known.Extent}, true, known.sealedAt
+	} else {
+		index, err := r.log.readIndex(known.Start)
+		if errors.Is(err, errBadSummary) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		s.index = index
+	}
+	s.summarised = known.Size
+	r.end, r.epochs, r.producers = known.End, known.epochs, known.producers
+	r.aborts = append(r.aborts, known.aborts...)
+	return nil
+}

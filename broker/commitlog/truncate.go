@@ -1,0 +1,125 @@
+package commitlog
+
+import (
+	"slices"
+
+	"varve/wire/kafka"
+	"varve/wire/segment"
+)
+
+// Truncate durably removes every batch that ends after offset. If offset is before the log's start, even what the
+// log knows of its past is in doubt, and it starts again from nothing.
+func (l *Log) Truncate(offset kafka.Offset, now int64) error {
+	if offset < l.Bounds().Start {
+		return l.Restart(Origin{}, now)
+	}
+	defer l.lockAll()()
+	i := l.segmentAfter(offset)
+	if l.failure != nil || i == len(l.segments) {
+		return l.failure
+	}
+	return l.rewrite(now, func() error {
+		kept, err := l.shorten(l.segments[i], offset)
+		if err != nil {
+			return err
+		}
+		return l.cutFrom(i, kept)
+	})
+}
+
+// Restart durably empties the log and makes it start at origin.
+func (l *Log) Restart(origin Origin, now int64) error {
+	defer l.lockAll()()
+	if l.failure != nil {
+		return l.failure
+	}
+	return l.rewrite(now, func() error {
+		if err := l.makeFolder(); err != nil {
+			return err
+		}
+		if err := l.cutFrom(0, nil); err != nil {
+			return err
+		}
+		if err := l.writeOrigin(origin); err != nil {
+			return err
+		}
+		return l.syncFolders()
+	})
+}
+
+// rewrite changes the log's files and then recovers from them, so that what is in memory is what a restart would
+// find. The caller holds every lock.
+func (l *Log) rewrite(now int64, change func() error) error {
+	l.cuts++
+	err := change()
+	if err == nil {
+		err = l.recover(now)
+	}
+	if err != nil {
+		return l.fail(err)
+	}
+	return nil
+}
+
+// shorten returns a stand-in for s that describes only its batches up to offset.
+func (l *Log) shorten(s *logSegment, offset kafka.Offset) (*logSegment, error) {
+	file, err := s.data.pin()
+	if err != nil {
+		return nil, err
+	}
+	defer s.data.Release()
+	if err := l.restoreIndex(s, file); err != nil {
+		return nil, nameDamage(s.data.name, err)
+	}
+	start := s.index.Start
+	read, err := s.index.Locate(file, segment.Query{From: start, Until: offset, MaxBytes: s.index.Size})
+	extent := segment.Extent{Start: start, End: max(read.Next, start), Size: read.Len}
+	return &logSegment{data: s.data, index: segment.Index{Extent: extent}}, nameDamage(s.data.name, err)
+}
+
+// cutFrom removes the segments from the ith on, except for what kept describes of that one. It first withdraws
+// every claim that they were flushed, so a crash at any step leaves a valid log that is merely longer than wanted.
+func (l *Log) cutFrom(i int, kept *logSegment) error {
+	var starts []kafka.Offset
+	for _, s := range l.segments[i:] {
+		starts = append(starts, s.index.Start)
+	}
+	var m marks
+	if kept != nil {
+		m = marks{flushed: min(l.flushed, kept.index.End), committed: min(l.committed, kept.index.End)}
+	}
+	if err := l.writeMarks(m, true); err != nil {
+		return err
+	}
+	if err := l.removeFiles(starts, summarySuffix); err != nil {
+		return err
+	}
+	if err := l.folder.fs.SyncDir(l.dir); err != nil {
+		return err
+	}
+	if kept != nil {
+		starts = starts[1:]
+	}
+	return l.cutFiles(starts, kept)
+}
+
+// cutFiles removes whole segments and then cuts the one before them, if given, to the size of its index. Both are
+// durable before anything new is written, or a power cut could mix old bytes with new.
+func (l *Log) cutFiles(whole []kafka.Offset, last *logSegment) error {
+	slices.Reverse(whole)
+	if err := l.removeFiles(whole, dataSuffix); err != nil {
+		return err
+	}
+	if err := l.folder.fs.SyncDir(l.dir); err != nil || last == nil {
+		return err
+	}
+	file, err := last.data.pin()
+	if err != nil {
+		return err
+	}
+	defer last.data.Release()
+	if err := file.Truncate(last.index.Size); err != nil {
+		return err
+	}
+	return file.Sync()
+}

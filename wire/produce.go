@@ -1,0 +1,99 @@
+package wire
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/wire/kafka"
+)
+
+// FirstProduceByID is the version of Produce from which topics are named by id.
+const FirstProduceByID = 13
+
+// ProduceRequest is a Produce request of version 3 or later. It is parsed by hand, because it is the one request
+// that may be large, and kmsg would allocate many times its size for a crafted one.
+type ProduceRequest struct {
+	Acks    int16
+	Timeout time.Duration
+	Topics  []ProduceTopic
+}
+
+// ProduceTopic has a Name or an ID, as the version dictates.
+type ProduceTopic struct {
+	Name       string
+	ID         kafka.TopicID
+	Partitions []ProducePartition
+}
+
+// ProducePartition is one partition's share of a request. Records aliases the frame.
+type ProducePartition struct {
+	Index   int32
+	Records []byte
+}
+
+// ParseProduce parses a Produce frame.
+func ParseProduce(frame Frame) (ProduceRequest, error) {
+	r := fieldReader{Reader: kbin.Reader{Src: frame.Body}, flexible: frame.Flexible}
+	r.text() // the transactional id
+	request := ProduceRequest{Acks: r.Int16(), Timeout: time.Duration(r.Int32()) * time.Millisecond}
+	partitions := 0
+	for t := r.count(); t > 0 && r.Ok(); t-- {
+		var topic ProduceTopic
+		if frame.Version >= FirstProduceByID {
+			topic.ID = r.Uuid()
+		} else {
+			topic.Name = string(r.text())
+		}
+		count := r.count()
+		if partitions += max(count, 1); partitions > maxProducePartitions {
+			return ProduceRequest{}, fmt.Errorf("produce request names more than %d partitions", maxProducePartitions)
+		}
+		topic.Partitions = make([]ProducePartition, count)
+		for i := range topic.Partitions {
+			topic.Partitions[i] = ProducePartition{Index: r.Int32(), Records: r.bytes()}
+			r.skipTags()
+		}
+		r.skipTags()
+		request.Topics = append(request.Topics, topic)
+	}
+	if r.skipTags(); !r.Ok() {
+		return ProduceRequest{}, fmt.Errorf("malformed Produce v%d request", frame.Version)
+	}
+	return request, nil
+}
+
+// fieldReader reads the fields whose encoding depends on whether a version is flexible.
+type fieldReader struct {
+	kbin.Reader
+	flexible bool
+}
+
+func (r *fieldReader) count() int {
+	if r.flexible {
+		return max(int(r.CompactArrayLen()), 0)
+	}
+	return max(int(r.ArrayLen()), 0)
+}
+
+func (r *fieldReader) text() []byte {
+	if r.flexible {
+		return r.CompactNullableBytes()
+	}
+	return r.Span(max(int(r.Int16()), 0))
+}
+
+func (r *fieldReader) bytes() []byte {
+	if r.flexible {
+		return r.CompactNullableBytes()
+	}
+	return r.NullableBytes()
+}
+
+func (r *fieldReader) skipTags() {
+	if r.flexible {
+		kmsg.SkipTags(&r.Reader)
+	}
+}

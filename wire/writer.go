@@ -1,0 +1,165 @@
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sys/unix"
+
+	"varve/wire/segment"
+)
+
+// Writer gathers one connection's replies, in order, until Flush. It is not safe for concurrent use.
+type Writer struct {
+	conn    net.Conn
+	buffer  []byte
+	splices []splice
+	err     error
+}
+
+// splice is a file range that belongs at a position of the buffer.
+type splice struct {
+	at int
+	segment.Range
+}
+
+// NewWriter returns a writer to conn.
+func NewWriter(conn net.Conn) *Writer { return &Writer{conn: conn} }
+
+// Reply adds the answer to the request with this header.
+func (w *Writer) Reply(h Header, response kmsg.Response) {
+	start := w.begin(h)
+	w.buffer = response.AppendTo(w.buffer)
+	w.end(start)
+}
+
+func (w *Writer) begin(h Header) (start int) {
+	start = len(w.buffer)
+	w.buffer = kbin.AppendInt32(kbin.AppendInt32(w.buffer, 0), h.CorrelationID)
+	// A client must be able to read this one header before it knows which versions the broker speaks.
+	if h.Flexible && h.Key != kmsg.ApiVersions {
+		w.buffer = append(w.buffer, 0)
+	}
+	return start
+}
+
+func (w *Writer) end(start int) {
+	size := int64(len(w.buffer) - start - lengthSize)
+	for _, s := range w.splices {
+		if s.at > start {
+			size += s.Len
+		}
+	}
+	binary.BigEndian.PutUint32(w.buffer[start:], uint32(size))
+}
+
+// addRange takes over the release of r.
+func (w *Writer) addRange(r segment.Range) {
+	if r.Len >= minSendfileBytes {
+		w.splices = append(w.splices, splice{len(w.buffer), r})
+		return
+	}
+	defer r.Release()
+	if r.Len > 0 {
+		at := len(w.buffer)
+		w.buffer = slices.Grow(w.buffer, int(r.Len))[:at+int(r.Len)]
+		if n, err := r.File.ReadAt(w.buffer[at:], r.Pos); int64(n) < r.Len {
+			w.err = fmt.Errorf("read records for a reply: %w", err)
+		}
+	}
+}
+
+// Flush sends what was gathered and releases its ranges. After an error the connection is of no more use.
+func (w *Writer) Flush() error {
+	sent := 0
+	for _, s := range w.splices {
+		w.write(w.buffer[sent:s.at])
+		if sent = s.at; w.err == nil {
+			w.err = w.sendRange(s.Range)
+		}
+		s.Release()
+	}
+	w.write(w.buffer[sent:])
+	clear(w.splices)
+	if w.buffer, w.splices = w.buffer[:0], w.splices[:0]; cap(w.buffer) > maxIdleReplyBytes {
+		w.buffer = nil
+	}
+	return w.err
+}
+
+func (w *Writer) write(data []byte) {
+	if w.err == nil && len(data) > 0 {
+		w.err = w.untilStalled(func() (int64, error) {
+			n, err := w.conn.Write(data)
+			data = data[n:]
+			return int64(n), err
+		})
+	}
+}
+
+// untilStalled repeats send for as long as each attempt moves some bytes before its deadline.
+func (w *Writer) untilStalled(send func() (int64, error)) error {
+	for {
+		if err := w.conn.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {
+			return err
+		}
+		if n, err := send(); n == 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
+		}
+	}
+}
+
+func (w *Writer) sendRange(r segment.Range) error {
+	socket, isSocket := w.conn.(syscall.Conn)
+	file, isFile := r.File.(syscall.Conn)
+	return w.untilStalled(func() (n int64, err error) {
+		if isSocket && isFile {
+			n, err = sendfile(socket, file, r.Pos, r.Len)
+		} else {
+			n, err = io.CopyN(w.conn, io.NewSectionReader(r.File, r.Pos, r.Len), r.Len)
+		}
+		r.Pos, r.Len = r.Pos+n, r.Len-n
+		return n, err
+	})
+}
+
+// sendfile differs from [net.TCPConn.ReadFrom] in taking a position, so that many readers can share one descriptor.
+func sendfile(socket, file syscall.Conn, pos, length int64) (sent int64, err error) {
+	out, err := socket.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	in, err := file.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var waitErr, sendErr error
+	err = in.Control(func(from uintptr) {
+		waitErr = out.Write(func(to uintptr) (done bool) {
+			for sent < length && sendErr == nil {
+				n, err := unix.Sendfile(int(to), int(from), new(pos+sent), int(length-sent))
+				sent += int64(max(n, 0))
+				switch {
+				case errors.Is(err, unix.EAGAIN):
+					return false
+				case errors.Is(err, unix.EINTR):
+				case err != nil:
+					sendErr = os.NewSyscallError("sendfile", err)
+				case n == 0:
+					sendErr = errors.New("the file was cut while its records were being sent")
+				}
+			}
+			return true
+		})
+	})
+	return sent, errors.Join(err, waitErr, sendErr)
+}
