@@ -1,0 +1,81 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"varve/wire/kafka"
+)
+
+// CreateCluster gives an empty keyspace its identity.
+func CreateCluster(image *Image, id string) Txn {
+	var txn Txn
+	if image.cluster == nil {
+		txn.compare(clusterKey, 0)
+		txn.put(clusterKey, Cluster{ID: id, Generation: 1, Format: FormatLevel})
+	}
+	return txn
+}
+
+// ClaimStore records that the bucket's ownership marker has been written. A cluster claims only one store.
+func ClaimStore(image *Image, storeID string) (Txn, error) {
+	var txn Txn
+	switch cluster := image.cluster; {
+	case cluster == nil:
+		return txn, errors.New("the cluster has no identity yet")
+	case cluster.StoreID == "":
+		next := *cluster
+		next.StoreID = storeID
+		txn.compare(clusterKey, cluster.Revision)
+		txn.put(clusterKey, next)
+	case cluster.StoreID != storeID:
+		return txn, fmt.Errorf("the cluster keeps its archive in the store %q, not in %q", cluster.StoreID, storeID)
+	}
+	return txn, nil
+}
+
+// ClaimController names the node as the controller. The key only informs: no decision's safety rests on it.
+func ClaimController(image *Image, node kafka.NodeID) Txn {
+	var txn Txn
+	if image.controller == nil || image.controller.Node != node {
+		txn.compare(controllerKey, revisionOf(image.controller))
+		txn.put(controllerKey, Controller{Node: node})
+	}
+	return txn
+}
+
+// ReserveProducerIDs takes the count ids from [Image.NextProducerID] on.
+func ReserveProducerIDs(image *Image, count int64) (Txn, error) {
+	var txn Txn
+	first := image.NextProducerID()
+	if count <= 0 || count > math.MaxInt64-first {
+		return txn, fmt.Errorf("cannot reserve %d producer ids from %d on", count, first)
+	}
+	txn.compare(producerIDsKey, revisionOf(image.producerIDs))
+	txn.put(producerIDsKey, ProducerIDs{Next: first + count})
+	return txn, nil
+}
+
+// SetBrokerConfig replaces a broker's dynamic settings, or for [kafka.NoNode] the defaults of all brokers.
+func SetBrokerConfig(image *Image, id kafka.NodeID, values map[string]string) (Txn, error) {
+	var txn Txn
+	if id != kafka.NoNode && image.Broker(id) == nil {
+		return txn, errNotRegistered(id)
+	}
+	if err := checkConfigSize(values); err != nil {
+		return txn, err
+	}
+	txn.compare(configKey(id), revisionOf(image.configs.get(id)))
+	txn.put(configKey(id), Config{Values: values})
+	return txn, nil
+}
+
+func checkConfigSize(values map[string]string) error {
+	if size := len(encode(values)); size > MaxConfigBytes {
+		return kafka.Errorf(kerr.InvalidConfig, "the settings take %d bytes, and the limit is %d", size, MaxConfigBytes)
+	}
+	return nil
+}

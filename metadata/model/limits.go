@@ -1,0 +1,19 @@
+package model
+
+const (
+	// FormatLevel is the newest format of the keyspace that this binary reads and writes.
+	FormatLevel = 1
+
+	// MaxTopicPartitions lets one transaction create or delete any topic, so a crash leaves all of it or none.
+	MaxTopicPartitions = 10_000
+	// MaxClusterPartitions bounds the image that every node holds in memory.
+	MaxClusterPartitions = 200_000
+	// MaxReplicas bounds a partition's key. A reassignment may hold twice as many while it lasts.
+	MaxReplicas = 16
+	// MaxConfigBytes bounds the names and values of one topic's or broker's settings. It leaves room for a list of
+	// throttled replicas that names every partition of the largest topic.
+	MaxConfigBytes = 1 << 20
+
+	// maxTopicName is Kafka's limit.
+	maxTopicName = 249
+)
