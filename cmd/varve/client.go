@@ -1,0 +1,157 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// contactTimeout is how long each of --brokers gets for its first answer.
+	contactTimeout = 5 * time.Second
+	// requestTimeout is how long a request, with its retries, may take once the cluster has answered.
+	requestTimeout = 30 * time.Second
+)
+
+// session is a client verb's connection to a cluster, and its way to the user.
+type session struct {
+	ctx     context.Context
+	cmd     *cobra.Command
+	brokers []string
+	asJSON  bool
+	client  *kgo.Client
+	admin   *kadm.Client
+}
+
+// clientVerb gives cmd the flags that all client verbs share, and makes it call run once a broker has answered.
+func clientVerb(cmd *cobra.Command, run func(s *session, args []string) error) *cobra.Command {
+	s := &session{cmd: cmd}
+	cmd.Flags().StringSliceVar(&s.brokers, "brokers", nil, "`HOST:PORT` of one or more brokers (default $VARVE_BROKERS, or 127.0.0.1:9092)")
+	cmd.Flags().BoolVar(&s.asJSON, "json", false, "print JSON")
+	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
+		s.ctx = cmd.Context()
+		if len(s.brokers) == 0 {
+			s.brokers = strings.Split(cmp.Or(os.Getenv("VARVE_BROKERS"), "127.0.0.1:9092"), ",")
+		}
+		if s.brokers, err = answering(s.ctx, s.brokers); err != nil {
+			return err
+		}
+		if s.client, err = s.connect(); err != nil {
+			return err
+		}
+		defer s.client.Close()
+		s.admin = kadm.NewClient(s.client)
+		return run(s, args)
+	}
+	return cmd
+}
+
+// answering returns brokers from the first that answers on. It does not retry, so that a wrong address fails at once.
+func answering(ctx context.Context, brokers []string) ([]string, error) {
+	for i := range brokers {
+		brokers[i] = strings.TrimSpace(brokers[i])
+	}
+	var failure error
+	for i, address := range brokers {
+		probe, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.RequestRetries(0),
+			kgo.DialTimeout(contactTimeout), kgo.RequestTimeoutOverhead(contactTimeout))
+		if err != nil {
+			return nil, fmt.Errorf("--brokers takes HOST:PORT: %w", err)
+		}
+		limited, cancel := context.WithTimeout(ctx, contactTimeout)
+		failure = probe.Ping(limited)
+		cancel()
+		probe.Close()
+		if failure == nil {
+			return brokers[i:], nil
+		}
+	}
+	return nil, fmt.Errorf("no broker answers at %s (%w); start one with varve serve, or pass --brokers HOST:PORT", strings.Join(brokers, ","), failure)
+}
+
+func (s *session) connect(options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(s.brokers...), kgo.ClientID("varve-cli"), kgo.DialTimeout(contactTimeout),
+		kgo.RetryTimeout(requestTimeout), kgo.MetadataMinAge(100 * time.Millisecond),
+	}, options...)...)
+}
+
+// print shows result as JSON if that was asked for, and otherwise as fill writes it.
+func (s *session) print(result any, fill func(page)) error {
+	if s.asJSON {
+		return writeJSON(s.cmd.OutOrStdout(), result)
+	}
+	return writePage(s.cmd.OutOrStdout(), fill)
+}
+
+// topic returns a topic's layout, or an error that says that there is none.
+func (s *session) topic(name string) (kadm.TopicDetail, error) {
+	topics, err := s.admin.ListTopicsWithInternal(s.ctx, name)
+	if err != nil {
+		return kadm.TopicDetail{}, err
+	}
+	topic, found := topics[name]
+	if !found || errors.Is(topic.Err, kerr.UnknownTopicOrPartition) || errors.Is(topic.Err, kerr.InvalidTopicException) {
+		return topic, fmt.Errorf("there is no topic %q; varve topic list shows what there is", name)
+	}
+	return topic, topic.Err
+}
+
+// refusal returns a broker's error with the broker's own explanation, if it gave one.
+func refusal(err error, message string) error {
+	if coded, ok := errors.AsType[*kerr.Error](err); ok && message != "" {
+		return fmt.Errorf("%s (%s)", message, coded.Message)
+	}
+	return err
+}
+
+// codeRefusal is refusal for the fields of a raw reply.
+func codeRefusal(code int16, message *string) error {
+	if message == nil {
+		message = kmsg.StringPtr("")
+	}
+	return refusal(kerr.ErrorForCode(code), *message)
+}
+
+// caution holds the flags of a verb that is hard to undo.
+type caution struct{ dryRun, yes bool }
+
+func (c *caution) addFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show what would happen, and change nothing")
+	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
+}
+
+// confirm returns nil if the user agrees to action, or need not be asked.
+func (c *caution) confirm(cmd *cobra.Command, action string) error {
+	if c.yes || c.dryRun {
+		return nil
+	}
+	if !isTerminal(cmd.InOrStdin()) {
+		return fmt.Errorf("this would %s; pass --yes to go ahead, or --dry-run", action)
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "This will %s. Go ahead? [y/N] ", printable(action))
+	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was changed")
+	}
+	return nil
+}
+
+// tense returns done, or would in a dry run.
+func (c *caution) tense(done, would string) string {
+	if c.dryRun {
+		return would
+	}
+	return done
+}

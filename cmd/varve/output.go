@@ -1,0 +1,100 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+)
+
+// isUnsafe reports whether a terminal might act on r, or let it reorder the text around it.
+func isUnsafe(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
+// printable spells out control characters and bytes that are not UTF-8.
+func printable(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if isUnsafe(r) || r == utf8.RuneError && size == 1 {
+			out.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
+		} else {
+			out.WriteRune(r)
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
+
+func oneLine(message string) string {
+	return printable(strings.ReplaceAll(strings.TrimSpace(message), "\n", "; "))
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// writeJSON writes v on one line. It also escapes the control characters that JSON allows to stand raw.
+func writeJSON(w io.Writer, v any) error {
+	encoded, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	line := make([]byte, 0, len(encoded)+1)
+	for _, r := range string(encoded) {
+		if isUnsafe(r) {
+			line = fmt.Appendf(line, `\u%04x`, r)
+		} else {
+			line = utf8.AppendRune(line, r)
+		}
+	}
+	_, err = w.Write(append(line, '\n'))
+	return err
+}
+
+// page is text for people. Lines with several cells that follow each other are aligned as a table.
+type page struct{ table *tabwriter.Writer }
+
+func (p page) line(format string, args ...any) {
+	fmt.Fprintln(p.table, printable(fmt.Sprintf(format, args...)))
+}
+
+func (p page) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		if texts[i] = printable(fmt.Sprint(cell)); texts[i] == "" {
+			texts[i] = "-"
+		}
+	}
+	fmt.Fprintln(p.table, strings.Join(texts, "\t"))
+}
+
+func writePage(w io.Writer, fill func(page)) error {
+	p := page{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+	fill(p)
+	return p.table.Flush()
+}
+
+// list joins numbers with commas.
+func list(ids []int32) string {
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = strconv.Itoa(int(id))
+	}
+	return strings.Join(texts, ",")
+}
+
+// count returns "1 topic" or "2 topics".
+func count[N int | int32 | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
