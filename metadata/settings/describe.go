@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,31 +53,13 @@ func (b *Broker) DescribeTopic(name string, overrides map[string]string, brokers
 		if text, ok := overrides[row.name]; ok {
 			origins = append(origins, Origin{row.name, text, kmsg.ConfigSourceDynamicTopicConfig})
 		}
-		if row.name == remoteStorageEnable {
-			// Its default depends on the topic, and its override yields to the broker's master switch.
-			row.fallback = strconv.FormatBool(b.Topic(name, map[string]string{CleanupPolicy: b.cleanupPolicy(overrides)}, brokers).Tiered)
-			if !b.Tiering {
-				origins = nil
-			}
+		if row.name == remoteStorageEnable && !b.mayTier(name, b.Topic(name, overrides, brokers)) {
+			origins, row.fallback = slices.DeleteFunc(origins, func(o Origin) bool { return o.Value == "true" }), "false"
 		}
 		origins = append(origins, b.given[row.broker]...)
-		defaultName := row.name
-		if row.broker != "" {
-			defaultName = row.broker
-		}
-		all = append(all, row.describe(append(origins, row.defaultOrigin(defaultName, brokers))...))
+		all = append(all, row.describe(append(origins, row.defaultOrigin(cmp.Or(row.broker, row.name), brokers))...))
 	}
 	return sortedByName(all)
-}
-
-func (b *Broker) cleanupPolicy(overrides map[string]string) string {
-	if policy, ok := overrides[CleanupPolicy]; ok {
-		return policy
-	}
-	if b.topicDefaults.Compact {
-		return "compact"
-	}
-	return "delete"
 }
 
 // Describe returns every setting of this broker, in order of name, given the run-time overrides of the whole cluster

@@ -78,7 +78,7 @@ func (b *Broker) Topic(name string, overrides map[string]string, brokers int) To
 			t.MinInsyncReplicas = 2
 		}
 	}
-	t.Tiered = t.Tiered && b.Tiering && !t.Compact && !kafka.IsInternal(name)
+	t.Tiered = t.Tiered && b.mayTier(name, t)
 	t.RetentionBytes = max(t.RetentionBytes, Unlimited)
 	localMs, localBytes := localLimit(t.LocalRetentionMs, t.RetentionMs), localLimit(t.LocalRetentionBytes, t.RetentionBytes)
 	if !t.Delete {
@@ -89,6 +89,10 @@ func (b *Broker) Topic(name string, overrides map[string]string, brokers int) To
 		t.LocalRetentionMs, t.LocalRetentionBytes = localMs, localBytes
 	}
 	return t
+}
+
+func (b *Broker) mayTier(name string, t Topic) bool {
+	return b.Tiering && !t.Compact && !kafka.IsInternal(name)
 }
 
 func localLimit(local, whole int64) int64 {
