@@ -1,0 +1,158 @@
+// Package metered wraps an object store with metrics. Each instrument has the label "operation". A call counts once,
+// however many pages, parts or retries the provider makes of it.
+package metered
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"varve/objectstore"
+)
+
+// Store is an [objectstore.Store] that passes every call on unchanged.
+type Store struct {
+	inner                     objectstore.Store
+	requests, failures, bytes metric.Int64Counter
+	latency                   metric.Float64Histogram
+}
+
+// Wrap returns inner with its calls recorded in meter.
+func Wrap(inner objectstore.Store, meter metric.Meter) (*Store, error) {
+	s := &Store{inner: inner}
+	var errs [4]error
+	s.requests, errs[0] = meter.Int64Counter("varve.store.requests",
+		metric.WithDescription("Calls to the object store."))
+	s.failures, errs[1] = meter.Int64Counter("varve.store.errors",
+		metric.WithDescription("Calls to the object store that failed. A missing object, a taken name and a cancelled call are not failures."))
+	s.bytes, errs[2] = meter.Int64Counter("varve.store.bytes", metric.WithUnit("By"),
+		metric.WithDescription("Bytes of objects written to and read from the object store."))
+	s.latency, errs[3] = meter.Float64Histogram("varve.store.latency", metric.WithUnit("s"),
+		metric.WithDescription("Time that the object store took to finish a write or delete, or to begin a read or listing."),
+		metric.WithExplicitBucketBoundaries(0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60))
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// call is one operation under way.
+type call struct {
+	store *Store
+	ctx   context.Context
+	label metric.MeasurementOption
+	start time.Time
+}
+
+func (s *Store) begin(ctx context.Context, op objectstore.Op) call {
+	c := call{s, ctx, metric.WithAttributes(attribute.String("operation", string(op))), time.Now()}
+	s.requests.Add(ctx, 1, c.label)
+	return c
+}
+
+// answered records the latency.
+func (c call) answered() { c.store.latency.Record(c.ctx, time.Since(c.start).Seconds(), c.label) }
+
+func (c call) moved(bytes int64) { c.store.bytes.Add(c.ctx, bytes, c.label) }
+
+// ended counts err if it is a failure. It adds zero otherwise, so that the series exists before the first one.
+func (c call) ended(err error) {
+	var failures int64
+	if err != nil && !errors.Is(err, objectstore.ErrNotFound) && !errors.Is(err, objectstore.ErrExists) &&
+		!errors.Is(err, context.Canceled) {
+		failures = 1
+	}
+	c.store.failures.Add(c.ctx, failures, c.label)
+}
+
+func (c call) wrote(size int64, err error) error {
+	c.answered()
+	c.ended(err)
+	if err == nil {
+		c.moved(size)
+	}
+	return err
+}
+
+// Put implements [objectstore.Store].
+func (s *Store) Put(ctx context.Context, name string, body io.ReaderAt, size int64) error {
+	c := s.begin(ctx, objectstore.OpPut)
+	return c.wrote(size, s.inner.Put(ctx, name, body, size))
+}
+
+// Create implements [objectstore.Store].
+func (s *Store) Create(ctx context.Context, name string, body []byte) error {
+	c := s.begin(ctx, objectstore.OpCreate)
+	return c.wrote(int64(len(body)), s.inner.Create(ctx, name, body))
+}
+
+// Delete implements [objectstore.Store].
+func (s *Store) Delete(ctx context.Context, names ...string) error {
+	c := s.begin(ctx, objectstore.OpDelete)
+	err := s.inner.Delete(ctx, names...)
+	c.answered()
+	c.ended(err)
+	return err
+}
+
+// Get implements [objectstore.Store]. A body's bytes, and its failure, are recorded when it is closed.
+func (s *Store) Get(ctx context.Context, name string, pos, length int64) (io.ReadCloser, error) {
+	c := s.begin(ctx, objectstore.OpGet)
+	source, err := s.inner.Get(ctx, name, pos, length)
+	c.answered()
+	if err != nil {
+		c.ended(err)
+		return nil, err
+	}
+	return &body{source: source, call: c}, nil
+}
+
+type body struct {
+	source io.ReadCloser
+	call   call
+	read   int64
+	err    error
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	n, err := b.source.Read(p)
+	b.read += int64(n)
+	if err != nil && !errors.Is(err, io.EOF) {
+		b.err = err
+	}
+	return n, err
+}
+
+func (b *body) Close() error {
+	b.call.moved(b.read)
+	b.call.ended(b.err)
+	b.read, b.err = 0, nil
+	return b.source.Close()
+}
+
+// List implements [objectstore.Store].
+func (s *Store) List(ctx context.Context, prefix, after string) iter.Seq2[objectstore.Object, error] {
+	return func(yield func(objectstore.Object, error) bool) {
+		c := s.begin(ctx, objectstore.OpList)
+		waiting := true
+		var failure error
+		for object, err := range s.inner.List(ctx, prefix, after) {
+			if waiting {
+				c.answered()
+			}
+			waiting, failure = false, err
+			if !yield(object, err) {
+				break
+			}
+		}
+		if waiting {
+			c.answered()
+		}
+		c.ended(failure)
+	}
+}

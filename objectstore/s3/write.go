@@ -1,0 +1,130 @@
+package s3
+
+import (
+	"bytes"
+	"context"
+	"crypto/md5"
+	"encoding/base64"
+	"fmt"
+	"hash"
+	"hash/crc32"
+	"io"
+
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"golang.org/x/sync/errgroup"
+
+	"varve/objectstore"
+)
+
+// Put implements [objectstore.Store].
+func (s *Store) Put(ctx context.Context, name string, body io.ReaderAt, size int64) error {
+	if err := objectstore.OpPut.Check(ctx, name); err != nil {
+		return err
+	}
+	if size > multipartAbove {
+		return s.explain(objectstore.OpPut, name, s.putInParts(ctx, name, body, size))
+	}
+	return s.explain(objectstore.OpPut, name, s.putWhole(ctx, name, io.NewSectionReader(body, 0, size), nil))
+}
+
+// Create implements [objectstore.Store].
+func (s *Store) Create(ctx context.Context, name string, body []byte) error {
+	if err := objectstore.OpCreate.Check(ctx, name); err != nil {
+		return err
+	}
+	content := io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body)))
+	return s.explain(objectstore.OpCreate, name, s.putWhole(ctx, name, content, new("*")))
+}
+
+func (s *Store) putWhole(ctx context.Context, name string, body *io.SectionReader, ifNoneMatch *string) error {
+	sum, err := s.checksum(body)
+	if err != nil {
+		return err
+	}
+	_, err = s.client.PutObject(ctx, &sdk.PutObjectInput{
+		Bucket: &s.bucket, Key: s.key(name), Body: body, ContentLength: new(body.Size()),
+		ChecksumCRC32C: sum.crc32c, ContentMD5: sum.md5, IfNoneMatch: ifNoneMatch,
+	}, unsignedPayload)
+	return err
+}
+
+func (s *Store) putInParts(ctx context.Context, name string, body io.ReaderAt, size int64) error {
+	start := &sdk.CreateMultipartUploadInput{Bucket: &s.bucket, Key: s.key(name)}
+	if !s.md5 {
+		start.ChecksumAlgorithm = types.ChecksumAlgorithmCrc32c
+	}
+	upload, err := s.client.CreateMultipartUpload(ctx, start)
+	if err != nil {
+		return err
+	}
+	parts, err := s.uploadParts(ctx, name, upload.UploadId, body, size)
+	if err == nil {
+		_, err = s.client.CompleteMultipartUpload(ctx, &sdk.CompleteMultipartUploadInput{
+			Bucket: &s.bucket, Key: s.key(name), UploadId: upload.UploadId,
+			MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
+		})
+	}
+	if err != nil {
+		// Parts are billed until the upload is aborted. If this fails too, the bucket's lifecycle rule takes them.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
+		defer cancel()
+		_, _ = s.client.AbortMultipartUpload(ctx, &sdk.AbortMultipartUploadInput{
+			Bucket: &s.bucket, Key: s.key(name), UploadId: upload.UploadId,
+		})
+	}
+	return err
+}
+
+func (s *Store) uploadParts(ctx context.Context, name string, upload *string, body io.ReaderAt, size int64) ([]types.CompletedPart, error) {
+	partSize := max(partBytes, (size+maxParts-1)/maxParts)
+	parts := make([]types.CompletedPart, (size+partSize-1)/partSize)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(partsAtOnce)
+	for i := range parts {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			pos, number := int64(i)*partSize, int32(i+1)
+			part := io.NewSectionReader(body, pos, min(partSize, size-pos))
+			sum, err := s.checksum(part)
+			if err != nil {
+				return err
+			}
+			reply, err := s.client.UploadPart(ctx, &sdk.UploadPartInput{
+				Bucket: &s.bucket, Key: s.key(name), UploadId: upload, PartNumber: &number,
+				Body: part, ContentLength: new(part.Size()), ChecksumCRC32C: sum.crc32c, ContentMD5: sum.md5,
+			}, unsignedPayload)
+			if err == nil {
+				parts[i] = types.CompletedPart{PartNumber: &number, ETag: reply.ETag, ChecksumCRC32C: sum.crc32c}
+			}
+			return err
+		})
+	}
+	return parts, group.Wait()
+}
+
+// checksum holds one of the two headers by which the store refuses a body that changed on its way.
+type checksum struct{ crc32c, md5 *string }
+
+// checksum reads body without moving it. Sent ahead as a header, a sum needs no chunked encoding, which many
+// compatible stores lack.
+func (s *Store) checksum(body *io.SectionReader) (checksum, error) {
+	var sum checksum
+	digest, header := hash.Hash(crc32.New(crc32.MakeTable(crc32.Castagnoli))), &sum.crc32c
+	if s.md5 {
+		digest, header = md5.New(), &sum.md5
+	}
+	if _, err := io.CopyN(digest, io.NewSectionReader(body, 0, body.Size()), body.Size()); err != nil {
+		return sum, fmt.Errorf("reading %d bytes of body: %w", body.Size(), err)
+	}
+	*header = new(base64.StdEncoding.EncodeToString(digest.Sum(nil)))
+	return sum, nil
+}
+
+// unsignedPayload spares the SHA-256 pass that the SDK makes over a body sent without TLS. The checksum header is signed.
+func unsignedPayload(o *sdk.Options) {
+	o.APIOptions = append(o.APIOptions, v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
+}
