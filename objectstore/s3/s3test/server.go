@@ -8,7 +8,9 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/johannesboyne/gofakes3"
@@ -88,6 +90,21 @@ func Start() (*Server, error) {
 	}}
 	go s.http.Serve(listener) //nolint:errcheck // It ends with ErrServerClosed.
 	return s, nil
+}
+
+// StartFor is [Start] for a test that opens the store in its own process: it also sets [Server.Env], until the test ends.
+func StartFor(t testing.TB) *Server {
+	t.Helper()
+	s, err := Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(s.Close)
+	for _, variable := range s.Env() {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+	return s
 }
 
 // Close drops every connection and frees the port.
