@@ -48,6 +48,8 @@ type marks struct {
 	// activeStart names the segment that activeOpenedAt speaks of.
 	activeStart    kafka.Offset
 	activeOpenedAt int64
+	// cutting says that files are being cut. After a killed process the cut can look done without being durable.
+	cutting bool
 }
 
 func (m marks) encode() []byte {
@@ -55,13 +57,13 @@ func (m marks) encode() []byte {
 		for _, n := range []int64{int64(m.flushed), int64(m.committed), int64(m.activeStart), m.activeOpenedAt} {
 			dst = kbin.AppendInt64(dst, n)
 		}
-		return dst
+		return kbin.AppendBool(dst, m.cutting)
 	})
 }
 
 func decodeMarks(data []byte) (m marks, err error) {
 	err = marksFormat.Decode(data, func(r *kbin.Reader) {
-		m = marks{kafka.Offset(r.Int64()), kafka.Offset(r.Int64()), kafka.Offset(r.Int64()), r.Int64()}
+		m = marks{kafka.Offset(r.Int64()), kafka.Offset(r.Int64()), kafka.Offset(r.Int64()), r.Int64(), r.Bool()}
 	})
 	return m, err
 }

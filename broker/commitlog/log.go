@@ -46,6 +46,8 @@ type contents struct {
 	epochs    segment.Epochs
 	producers segment.Producers
 	aborts    segment.Aborts
+	// touchedAt is the time of the last append or recovery: no batch arrived later.
+	touchedAt int64
 	// onDisk says that the log's folder exists. A log that was never written to has none.
 	onDisk bool
 	// newFiles says that the folder has entries which are not yet durable.
@@ -172,7 +174,7 @@ func (c *contents) take(s *logSegment, b batch.Batch, now int64) error {
 	}
 	c.epochs = c.epochs.With(b.LeaderEpoch(), c.end)
 	s.index.Add(b)
-	c.end = b.End()
+	c.end, c.touchedAt = b.End(), now
 	return nil
 }
 

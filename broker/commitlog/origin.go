@@ -27,12 +27,11 @@ func (l *Log) originAt(offset kafka.Offset) (Origin, error) {
 	}
 	known, at := l.origin, Origin{Offset: offset, Epochs: l.epochs.Before(offset).From(offset)}
 	var summarised []kafka.Offset
-	var replayedAt int64
+	replayedAt := l.touchedAt
 	for _, s := range l.segments[:min(l.segmentAfter(offset)+1, len(l.segments))] {
 		if s.settled() && s.index.End <= offset {
 			summarised = append(summarised, s.index.Start)
 		}
-		replayedAt = max(replayedAt, s.openedAt, s.sealedAt)
 	}
 	l.mu.Unlock()
 

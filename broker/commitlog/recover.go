@@ -34,7 +34,7 @@ func (l *Log) recover(now int64) error {
 	for _, s := range l.segments {
 		s.data.retire()
 	}
-	r := recovery{log: l, now: now, summaries: map[kafka.Offset]*summary{}}
+	r := recovery{contents: contents{touchedAt: now}, log: l, now: now, summaries: map[kafka.Offset]*summary{}}
 	err := r.run()
 	l.contents = r.contents
 	return err
@@ -59,7 +59,7 @@ func (r *recovery) run() error {
 	if err != nil {
 		return err
 	}
-	if err := r.adoptSegments(starts); err != nil {
+	if err := r.adoptSegments(starts, marked); err != nil {
 		return err
 	}
 	if active := r.active(); active != nil && active.index.Start == marked.activeStart {
@@ -103,6 +103,11 @@ func (r *recovery) readOriginAndMarks() (marks, error) {
 // dropEvicted removes the files that an eviction did not get to, and returns the rest.
 func (r *recovery) dropEvicted(starts []kafka.Offset, suffix string) ([]kafka.Offset, error) {
 	first, _ := slices.BinarySearch(starts, r.origin.Offset)
+	if first > 0 { // the new origin must be durable before the files that it makes needless are gone
+		if err := r.log.folder.fs.SyncDir(r.log.dir); err != nil {
+			return nil, err
+		}
+	}
 	return starts[first:], r.log.removeFiles(starts[:first], suffix)
 }
 
@@ -124,7 +129,7 @@ func (r *recovery) readSummaries(starts []kafka.Offset) error {
 	return nil
 }
 
-func (r *recovery) adoptSegments(starts []kafka.Offset) error {
+func (r *recovery) adoptSegments(starts []kafka.Offset, marked marks) error {
 	var tear *DamageError
 	for len(starts) > 0 && starts[0] == r.end && tear == nil {
 		if r.active() != nil {
@@ -144,11 +149,12 @@ func (r *recovery) adoptSegments(starts []kafka.Offset) error {
 		return tear
 	case r.end < r.flushed:
 		return &DamageError{r.log.fileName(r.end, dataSuffix), fmt.Errorf("offsets %d to %d were flushed but are missing", r.end, r.flushed)}
-	case tear == nil && len(starts) == 0:
+	case tear != nil || len(starts) > 0:
+		r.log.folder.logger.Warn("cutting an unflushed tail that a crash tore", "log", r.log.dir, "end", r.end)
+	case !marked.cutting:
 		return nil
 	}
-	r.log.folder.logger.Warn("cutting an unflushed tail that a crash tore", "log", r.log.dir, "end", r.end)
-	return r.log.cutFiles(starts, r.active())
+	return r.log.cutFiles(marked, starts, r.active())
 }
 
 // adopt takes a segment from its summary as far as that goes, and from its batches after that.

@@ -40,6 +40,10 @@ func (l *Log) Restart(origin Origin, now int64) error {
 		if err := l.cutFrom(0, nil); err != nil {
 			return err
 		}
+		// Whichever recovery comes next makes the origin durable before it relies on it.
+		if err := l.writeMarks(marks{cutting: true}, false); err != nil {
+			return err
+		}
 		if err := l.writeOrigin(origin); err != nil {
 			return err
 		}
@@ -100,25 +104,39 @@ func (l *Log) cutFrom(i int, kept *logSegment) error {
 	if kept != nil {
 		starts = starts[1:]
 	}
-	return l.cutFiles(starts, kept)
+	return l.cutFiles(m, starts, kept)
 }
 
 // cutFiles removes whole segments and then cuts the one before them, if given, to the size of its index. Both are
 // durable before anything new is written, or a power cut could mix old bytes with new.
-func (l *Log) cutFiles(whole []kafka.Offset, last *logSegment) error {
+func (l *Log) cutFiles(m marks, whole []kafka.Offset, last *logSegment) error {
+	m.cutting = true
+	if err := l.writeMarks(m, false); err != nil {
+		return err
+	}
 	slices.Reverse(whole)
 	if err := l.removeFiles(whole, dataSuffix); err != nil {
 		return err
 	}
-	if err := l.folder.fs.SyncDir(l.dir); err != nil || last == nil {
+	if err := l.folder.fs.SyncDir(l.dir); err != nil {
 		return err
 	}
-	file, err := last.data.pin()
+	if last != nil {
+		if err := last.cutToIndex(); err != nil {
+			return err
+		}
+	}
+	m.cutting = false
+	return l.writeMarks(m, false)
+}
+
+func (s *logSegment) cutToIndex() error {
+	file, err := s.data.pin()
 	if err != nil {
 		return err
 	}
-	defer last.data.Release()
-	if err := file.Truncate(last.index.Size); err != nil {
+	defer s.data.Release()
+	if err := file.Truncate(s.index.Size); err != nil {
 		return err
 	}
 	return file.Sync()

@@ -49,6 +49,7 @@ var decompressors = sync.Pool{New: func() any { return new(decompressor) }}
 
 // decompressor holds the buffers that decompression reuses from batch to batch.
 type decompressor struct {
+	limit  int
 	source bytes.Reader
 	plain  bytes.Buffer
 	gzip   gzip.Reader
@@ -64,7 +65,8 @@ func (d *decompressor) release() {
 }
 
 // decompress returns bytes that are valid until release.
-func (d *decompressor) decompress(codec Codec, compressed []byte) ([]byte, error) {
+func (d *decompressor) decompress(codec Codec, compressed []byte, limit int) ([]byte, error) {
+	d.limit = limit
 	d.plain.Reset()
 	d.source.Reset(compressed)
 	var err error
@@ -86,8 +88,8 @@ func (d *decompressor) decompress(codec Codec, compressed []byte) ([]byte, error
 	default:
 		return nil, kafka.Errorf(kerr.CorruptMessage, "batch names the unknown codec %d", codec)
 	}
-	if errors.Is(err, errTooLarge) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
-		return nil, kafka.Errorf(kerr.MessageTooLarge, "batch decompresses to more than the limit of %d bytes", MaxDecompressedBytes)
+	if errors.Is(err, errTooLarge) || errors.Is(err, zstd.ErrDecoderSizeExceeded) || d.plain.Len() > limit {
+		return nil, kafka.Errorf(kerr.MessageTooLarge, "batch decompresses to more than the limit of %d bytes", limit)
 	}
 	if err != nil {
 		return nil, kafka.Errorf(kerr.CorruptMessage, "batch does not decompress: %v", err)
@@ -96,10 +98,7 @@ func (d *decompressor) decompress(codec Codec, compressed []byte) ([]byte, error
 }
 
 func (d *decompressor) drain(r io.Reader) error {
-	n, err := d.plain.ReadFrom(io.LimitReader(r, MaxDecompressedBytes+1))
-	if n > MaxDecompressedBytes {
-		return errTooLarge
-	}
+	_, err := d.plain.ReadFrom(io.LimitReader(r, int64(d.limit)+1))
 	return err
 }
 
@@ -138,7 +137,7 @@ func (d *decompressor) unsnappyBlock(block []byte) error {
 	if err != nil {
 		return err
 	}
-	if size > MaxDecompressedBytes-d.plain.Len() {
+	if size > d.limit-d.plain.Len() {
 		return errTooLarge
 	}
 	d.plain.Grow(size)
@@ -157,7 +156,7 @@ func (b Batch) WithCodec(codec Codec) (Batch, error) {
 		d := decompressors.Get().(*decompressor)
 		defer d.release()
 		var err error
-		if plain, err = d.decompress(b.Codec(), plain); err != nil {
+		if plain, err = d.decompress(b.Codec(), plain, MaxDecompressedBytes); err != nil {
 			return nil, err
 		}
 	}

@@ -18,13 +18,15 @@ type Record struct {
 
 // Records calls visit for each record of a whole batch, in order, until it returns false.
 // The record's slices are valid only during the call.
-func (b Batch) Records(visit func(Record) bool) error {
+func (b Batch) Records(visit func(Record) bool) error { return b.records(MaxDecompressedBytes, visit) }
+
+func (b Batch) records(maxDecompressed int, visit func(Record) bool) error {
 	body := []byte(b[HeaderSize:])
 	if b.Codec() != None {
 		d := decompressors.Get().(*decompressor)
 		defer d.release()
 		var err error
-		if body, err = d.decompress(b.Codec(), body); err != nil {
+		if body, err = d.decompress(b.Codec(), body, maxDecompressed); err != nil {
 			return err
 		}
 	}

@@ -10,8 +10,10 @@ import (
 
 // Rules are what a topic demands of a client's batch. Times are in milliseconds.
 type Rules struct {
-	MaxBytes   int
-	RequireKey bool
+	MaxBytes int
+	// MaxDecompressedBytes can only lower the package's own limit.
+	MaxDecompressedBytes int
+	RequireKey           bool
 	// Now is the broker's time. A record may be at most MaxAge older and MaxLead newer.
 	Now, MaxAge, MaxLead int64
 	// LogAppendTime replaces the records' times with Now.
@@ -71,7 +73,7 @@ func checkRecords(b Batch, rules *Rules) (maxTime int64, err error) {
 	maxTime = kafka.NoTimestamp
 	var want kafka.Offset
 	var refusal error
-	err = b.Records(func(r Record) bool {
+	err = b.records(min(rules.MaxDecompressedBytes, MaxDecompressedBytes), func(r Record) bool {
 		switch {
 		case r.Offset != want:
 			refusal = kafka.Errorf(kerr.InvalidRecord, "record %d has offset delta %d", want, r.Offset)
