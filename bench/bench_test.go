@@ -1,0 +1,81 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"varve/wire/batch"
+)
+
+// TestMain lets the test binary be the floor, as the real one can.
+func TestMain(m *testing.M) {
+	if os.Getenv(floorVariable) != "" {
+		main()
+	}
+	m.Run()
+}
+
+func TestVerdictsFollowTheMedian(t *testing.T) {
+	var out strings.Builder
+	require.NoError(t, printRows(&out, []row{
+		{"a", "x", samples{9, 1.5, 1}, atMost(1.5)},
+		{"b", "x", samples{5, 6.5}, atLeast(6)},
+		{"c", "MiB", samples{96}, under(96)},
+		{name: "d", unit: "s", samples: samples{1234.5, 0.0123, 120}},
+		{name: "e"},
+	}))
+	var lines []string
+	for line := range strings.Lines(out.String()) {
+		lines = append(lines, strings.Join(strings.Fields(line), " "))
+	}
+	require.Equal(t, []string{
+		"a 1.50 x 1.00 to 9.00 3 at most 1.5 met",
+		"b 5.75 x 5.00 to 6.50 2 at least 6 MISSED",
+		"c 96.0 MiB 96.0 to 96.0 1 under 96 MISSED",
+		"d 120 s 0.012 to 1234 3",
+		"e 0 not measured",
+	}, lines[1:])
+}
+
+func TestAnyOtherBatchIsNoticed(t *testing.T) {
+	load := newLoad(2 * mib)
+	got := batch.Batch(bytes.Clone(load.batches[1]))
+	require.Error(t, load.checkBatch(1, got), "wrong offset")
+	got.Place(batchRecords, 7)
+	require.NoError(t, load.checkBatch(1, got))
+	got[len(got)/2] ^= 1
+	require.Error(t, load.checkBatch(1, got), "flipped bit")
+}
+
+func TestTheFloorIsMeasured(t *testing.T) {
+	l := &lab{dir: t.TempDir(), load: newLoad(20 * mib)}
+	defer l.clear()
+	other, err := l.startFloor()
+	require.NoError(t, err)
+	floor, _, err := l.againstFloor(t.Context(), 2, other)
+	require.NoError(t, err)
+	require.Len(t, floor.total(), 2)
+	require.Positive(t, floor.total().median())
+}
+
+func TestTracesAreSummed(t *testing.T) {
+	trace := filepath.Join(t.TempDir(), "trace")
+	require.NoError(t, os.WriteFile(trace, []byte(`7 sendfile(9, 8, [0] => [100], 100) = 100
+7 sendfile(9, 8, [100], 500) = -1 EAGAIN (Resource temporarily unavailable)
+7 sendfile(9, 8, [100] <unfinished ...>
+7 <... sendfile resumed> => [120], 500) = 20
+`), 0o600))
+	total, err := sentBySendfile(trace)
+	require.NoError(t, err)
+	require.EqualValues(t, 120, total)
+}
+
+func TestAnUnknownWorkloadIsRefused(t *testing.T) {
+	_, err := choose("CPU, repaly")
+	require.ErrorContains(t, err, `no workload " repaly": choose from start, cpu,`)
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"varve/objectstore/s3/s3test"
+	"varve/test/harness"
+)
+
+const (
+	mib = 1 << 20
+	gib = 1 << 30
+
+	// slowRounds is the most rounds for a workload that goes through the bucket, so that a whole run takes minutes.
+	slowRounds = 3
+	// A process has settled once it uses less than quietCPU in a quietWindow.
+	quietWindow = 100 * time.Millisecond
+	quietCPU    = 5 * time.Millisecond
+)
+
+// lab is what one workload works with. Whatever it starts is ended, and its files removed, by clear.
+type lab struct {
+	binary, dir string
+	rounds      int
+	load        *load
+	cleanups    []func()
+}
+
+func (l *lab) later(cleanup func()) { l.cleanups = append(l.cleanups, cleanup) }
+
+func (l *lab) clear() {
+	for _, cleanup := range slices.Backward(l.cleanups) {
+		cleanup()
+	}
+	l.cleanups = nil
+}
+
+func (l *lab) newFolder() (string, error) {
+	dir, err := os.MkdirTemp(l.dir, "")
+	if err == nil {
+		l.later(func() { os.RemoveAll(dir) })
+	}
+	return dir, err
+}
+
+// newNode prepares a node with an empty data folder.
+func (l *lab) newNode(options harness.Options) (*harness.Node, error) {
+	dir, err := l.newFolder()
+	if err != nil {
+		return nil, err
+	}
+	node, err := harness.NewNode(l.binary, dir, options)
+	if err == nil {
+		l.later(node.Close)
+	}
+	return node, err
+}
+
+// startTieredNode starts a node, under wrapper if there is one, and the S3 server that it archives to. It evicts and
+// deletes without the usual waits.
+func (l *lab) startTieredNode(wrapper ...string) (*harness.Node, *s3test.Server, error) {
+	bucket, err := s3test.Start()
+	if err != nil {
+		return nil, nil, err
+	}
+	l.later(bucket.Close)
+	node, err := l.newNode(harness.Options{Store: bucket.URL(), Wrapper: wrapper, Settings: harness.Settings{
+		"log.retention.check.interval.ms": "500", "varve.archive.delete.delay.ms": "0",
+	}})
+	if err != nil {
+		return nil, nil, err
+	}
+	return node, bucket, node.Start()
+}
+
+// await polls until done reports true.
+func await(ctx context.Context, what string, done func() (bool, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*harness.Patience)
+	defer cancel()
+	for {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-time.After(quietWindow):
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for %s: %w", what, ctx.Err())
+		}
+	}
+}
+
+// settledCPU waits until a process has finished what it does in the background, and returns its CPU time so far.
+func settledCPU(ctx context.Context, pid int) (time.Duration, error) {
+	used := -quietCPU
+	err := await(ctx, "the process to go idle", func() (bool, error) {
+		before := used
+		var err error
+		used, err = cpuTime(pid)
+		return used-before < quietCPU, err
+	})
+	return used, err
+}

@@ -1,0 +1,128 @@
+// Bench measures a real `varve serve` and prints each figure beside its target. Speeds are ratios to a reference that
+// is measured in the same run, so that they say something about Varve and not only about the machine.
+//
+//	go run ./bench [--only cpu,replay] [--rounds 5] [--mib 1024] [--dir DIR]
+//
+// A missed target is a result. The exit status is non-zero only if a workload could not be measured, which includes
+// reading back anything other than what was written.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"varve/test/harness"
+)
+
+// workload is a set of rows that come from one set-up. Each has a file of its own.
+type workload struct {
+	name string
+	run  func(context.Context, *lab) ([]row, error)
+}
+
+func workloads() []workload {
+	return []workload{
+		{"start", measureStart},
+		{"cpu", measureCPU},
+		{"tiering", measureTieringCPU},
+		{"replay", measureReplay},
+		{"sendfile", measureSendfile},
+	}
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var err error
+	if file := os.Getenv(floorVariable); file != "" {
+		stop()
+		err = serveFloor(file)
+	} else {
+		err = run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+		stop()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string, report, progress io.Writer) error {
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	only := flags.String("only", "", "workloads to run, separated by commas: "+workloadNames())
+	rounds := flags.Int("rounds", 5, "measured rounds; the slow workloads, tiering and replay, take at most 3")
+	mib := flags.Int("mib", 1024, "MiB of records in a round")
+	parent := flags.String("dir", os.TempDir(), "a folder on the disk to measure")
+	_ = flags.Parse(args) // It exits on an error.
+	switch {
+	case flags.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q: choose workloads with --only", flags.Arg(0))
+	case *rounds < 1 || *mib < 1:
+		return errors.New("--rounds and --mib must be at least 1")
+	}
+	chosen, err := choose(*only)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(*parent, "varve-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	binary, err := harness.Build()
+	if err != nil {
+		return err
+	}
+
+	var rows []row
+	var failures error
+	for _, w := range chosen {
+		began := time.Now()
+		l := &lab{binary: binary, dir: dir, rounds: *rounds, load: newLoad(int64(*mib) << 20)}
+		measured, err := w.run(ctx, l)
+		l.clear()
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", w.name, err))
+		}
+		rows = append(rows, measured...)
+		fmt.Fprintf(progress, "%s took %.0f s\n", w.name, time.Since(began).Seconds())
+	}
+	fmt.Fprintf(report, "\n%s/%s, %d cores, %s; %d MiB a round\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), *mib)
+	return errors.Join(failures, printRows(report, rows))
+}
+
+func choose(only string) ([]workload, error) {
+	all := workloads()
+	if only == "" {
+		return all, nil
+	}
+	var chosen []workload
+	for name := range strings.SplitSeq(only, ",") {
+		i := slices.IndexFunc(all, func(w workload) bool { return strings.EqualFold(w.name, strings.TrimSpace(name)) })
+		if i < 0 {
+			return nil, fmt.Errorf("no workload %q: choose from %s", name, workloadNames())
+		}
+		chosen = append(chosen, all[i])
+	}
+	return chosen, nil
+}
+
+func workloadNames() string {
+	var names []string
+	for _, w := range workloads() {
+		names = append(names, w.name)
+	}
+	return strings.Join(names, ", ")
+}
