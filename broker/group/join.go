@@ -1,0 +1,250 @@
+package group
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/wire/kafka"
+)
+
+// The first versions of JoinGroup with each behaviour.
+const (
+	joinWithRebalanceTimeout = 1
+	joinWithInvitation       = 4
+	joinWithSkipAssignment   = 9
+)
+
+// joinRequest is a JoinGroup that has passed the checks that need no state. It aliases nothing.
+type joinRequest struct {
+	version      int16
+	group        string
+	protocolType string
+	reason       string
+	Identity
+	profile
+}
+
+func parseJoin(config Config, client Client, req *kmsg.JoinGroupRequest) (joinRequest, error) {
+	j := joinRequest{
+		version: req.Version, group: req.Group, protocolType: req.ProtocolType, Identity: Identity{req.MemberID, req.InstanceID},
+		profile: profile{client: client, sessionTimeout: millis(req.SessionTimeoutMillis), rebalanceTimeout: millis(req.RebalanceTimeoutMillis)},
+	}
+	if req.Version < joinWithRebalanceTimeout {
+		j.rebalanceTimeout = j.sessionTimeout
+	}
+	if req.Reason != nil && *req.Reason != "" {
+		j.reason = fmt.Sprintf(": %.255s", *req.Reason)
+	}
+	switch {
+	case req.Group == "":
+		return j, kerr.InvalidGroupID
+	case j.sessionTimeout < config.MinSessionTimeout || j.sessionTimeout > config.MaxSessionTimeout:
+		return j, kerr.InvalidSessionTimeout
+	case len(req.Protocols) > maxProtocols, len(req.ProtocolType) > maxNameBytes, req.InstanceID != nil && len(*req.InstanceID) > maxNameBytes:
+		return j, kerr.InvalidRequest
+	}
+	for _, offered := range req.Protocols {
+		if len(offered.Name) > maxNameBytes || len(offered.Metadata) > config.MaxBatchBytes {
+			return j, kerr.InvalidRequest
+		}
+		if !slices.ContainsFunc(j.protocols, func(p protocol) bool { return p.name == offered.Name }) {
+			j.protocols = append(j.protocols, protocol{offered.Name, bytes.Clone(offered.Metadata)})
+		}
+	}
+	return j, nil
+}
+
+func joinRefusal(memberID string, err error) *kmsg.JoinGroupResponse {
+	resp := kmsg.NewPtrJoinGroupResponse()
+	resp.ErrorCode, resp.MemberID, resp.Generation = kafka.Code(err), memberID, -1
+	return resp
+}
+
+// welcome tells a member of the present generation. The leader also learns what it needs to assign.
+func (g *group) welcome(mem *member) *kmsg.JoinGroupResponse {
+	resp := kmsg.NewPtrJoinGroupResponse()
+	resp.MemberID, resp.Generation, resp.LeaderID = mem.id, g.generation, g.leader
+	resp.ProtocolType, resp.Protocol = new(g.protocolType), new(g.protocol)
+	if mem.id == g.leader {
+		for _, other := range g.inOrder() {
+			resp.Members = append(resp.Members, kmsg.JoinGroupResponseMember{
+				MemberID: other.id, InstanceID: other.instance, ProtocolMetadata: other.metadata(g.protocol),
+			})
+		}
+	}
+	return resp
+}
+
+// holdJoin keeps a member's JoinGroup for a later answer. One that it sent before is told to try again.
+func (g *group) holdJoin(mem *member, reply func(*kmsg.JoinGroupResponse)) {
+	g.answerJoin(mem, joinRefusal(mem.id, kerr.RebalanceInProgress))
+	mem.onJoin = reply
+	g.joining++
+}
+
+// answerJoin answers the member's JoinGroup, if one is held.
+func (g *group) answerJoin(mem *member, resp *kmsg.JoinGroupResponse) {
+	if mem.onJoin != nil {
+		mem.onJoin(resp)
+		mem.onJoin = nil
+		g.joining--
+	}
+}
+
+func (m *machine) join(j joinRequest, reply func(*kmsg.JoinGroupResponse)) {
+	if m.groups[j.group] == nil {
+		err := m.checkNewGroup(j.group)
+		if j.MemberID != "" {
+			err = kerr.UnknownMemberID
+		}
+		if err != nil {
+			reply(joinRefusal(j.MemberID, err))
+			return
+		}
+	}
+	switch g := m.ensureGroup(j.group); {
+	case !m.hasRoom(g, g.members[j.MemberID]):
+		reply(joinRefusal("", kerr.GroupMaxSizeReached))
+		m.turnAway(g, j.MemberID)
+	case !g.accepts(j.protocolType, j.protocols):
+		reply(joinRefusal(j.MemberID, kerr.InconsistentGroupProtocol))
+	case j.MemberID == "":
+		m.joinWithoutID(g, j, reply)
+	case j.InstanceID == nil && m.withdrawInvitation(g, j.MemberID):
+		m.admit(g, j, reply)
+	default:
+		m.rejoin(g, j, reply)
+	}
+}
+
+// hasRoom takes nil for a stranger. During a rebalance the places go to those who join first, which is how a group
+// shrinks to a lowered limit.
+func (m *machine) hasRoom(g *group, mem *member) bool {
+	if g.state == preparing {
+		return mem != nil && mem.onJoin != nil || g.joining < m.maxGroupSize()
+	}
+	return mem != nil || len(g.members) < m.maxGroupSize()
+}
+
+// turnAway stops a full group from waiting for one that it has refused.
+func (m *machine) turnAway(g *group, memberID string) {
+	if mem := g.members[memberID]; mem != nil {
+		m.expel(g, mem, "the group is full")
+	}
+	m.withdrawInvitation(g, memberID)
+	m.completeJoinIfReady(g)
+}
+
+func (m *machine) joinWithoutID(g *group, j joinRequest, reply func(*kmsg.JoinGroupResponse)) {
+	prefix := j.client.ID
+	if j.InstanceID != nil {
+		prefix = *j.InstanceID
+	}
+	j.MemberID = fmt.Sprintf("%.*s-%s", maxMemberPrefixRunes, prefix, m.newID())
+	switch {
+	case j.InstanceID != nil && g.instances[*j.InstanceID] != nil:
+		m.replaceInstance(g, g.instances[*j.InstanceID], j, reply)
+	case j.InstanceID != nil || j.version < joinWithInvitation:
+		m.admit(g, j, reply)
+	case m.invitations >= m.limits.invitations:
+		reply(joinRefusal("", kerr.CoordinatorLoadInProgress))
+	default:
+		m.invite(g, j)
+		reply(joinRefusal(j.MemberID, kerr.MemberIDRequired))
+	}
+}
+
+// invite reserves a member id for one session timeout. A rebalance waits for it as for a member (KIP-394).
+func (m *machine) invite(g *group, j joinRequest) {
+	id, lapse := j.MemberID, new(timer)
+	g.invited[id] = lapse
+	m.invitations++
+	m.after(lapse, j.sessionTimeout, func() {
+		m.withdrawInvitation(g, id)
+		m.completeJoinIfReady(g)
+	})
+}
+
+// withdrawInvitation reports whether there was one.
+func (m *machine) withdrawInvitation(g *group, memberID string) bool {
+	lapse := g.invited[memberID]
+	if lapse == nil {
+		return false
+	}
+	m.timers.stop(lapse)
+	delete(g.invited, memberID)
+	m.invitations--
+	return true
+}
+
+func (m *machine) admit(g *group, j joinRequest, reply func(*kmsg.JoinGroupResponse)) {
+	g.protocolType, g.newcomers = j.protocolType, true
+	mem := g.add(j.Identity, j.profile)
+	mem.isNew = true
+	g.holdJoin(mem, reply)
+	m.after(&mem.session, newMemberTimeout, func() { m.endSession(g, mem) })
+	m.rebalance(g, mem.id+" joined"+j.reason)
+}
+
+func (m *machine) rejoin(g *group, j joinRequest, reply func(*kmsg.JoinGroupResponse)) {
+	mem, err := g.find(j.Identity)
+	if err != nil {
+		reply(joinRefusal(j.MemberID, err))
+		return
+	}
+	// A member that asks for nothing new has only missed its reply. But a stable group's leader joins again when
+	// it wants to assign again, as when a topic has grown.
+	if mem.hasSameProtocols(j.profile) && (g.state == completing || g.state == stable && mem.id != g.leader) {
+		reply(g.welcome(mem))
+		return
+	}
+	g.setProfile(mem, j.profile)
+	g.holdJoin(mem, reply)
+	m.rebalance(g, mem.id+" joined again"+j.reason)
+}
+
+// replaceInstance gives a static member's place to its new incarnation, and fences the old one (KIP-345).
+func (m *machine) replaceInstance(g *group, mem *member, j joinRequest, reply func(*kmsg.JoinGroupResponse)) {
+	oldID, oldProfile, oldLeader := mem.id, mem.profile, g.leader
+	g.answerJoin(mem, joinRefusal(oldID, kerr.FencedInstanceID))
+	mem.answerSync(syncRefusal(kerr.FencedInstanceID))
+	g.rename(mem, j.MemberID)
+	g.setProfile(mem, j.profile)
+	g.holdJoin(mem, reply)
+	m.renewSession(g, mem)
+	if g.state != stable || g.vote() != g.protocol {
+		// While completing, the leader may be assigning to the old id.
+		m.rebalance(g, mem.id+" replaced "+oldID+j.reason)
+		return
+	}
+	// The new id is stored before it is told, or a reload would fence the new incarnation.
+	m.write(g.id, g.record(presentAssignment), func(err error) {
+		if g.members[j.MemberID] != mem || g.state != stable || mem.onJoin == nil {
+			return // it was replaced, removed or drawn into a rebalance, and is answered there
+		}
+		if err != nil {
+			g.answerJoin(mem, joinRefusal("", err))
+			g.rename(mem, oldID)
+			g.setProfile(mem, oldProfile)
+		} else {
+			g.answerJoin(mem, g.welcomeBack(mem, j.version, oldLeader))
+		}
+		m.renewSession(g, mem)
+	})
+}
+
+// welcomeBack keeps a returning static leader from making an assignment that a stable group would not hand out.
+// A client that cannot be told to skip it is led to believe that it follows (KIP-814).
+func (g *group) welcomeBack(mem *member, version int16, oldLeader string) *kmsg.JoinGroupResponse {
+	resp := g.welcome(mem)
+	if version >= joinWithSkipAssignment {
+		resp.SkipAssignment = mem.id == g.leader
+	} else {
+		resp.LeaderID, resp.Members = oldLeader, nil
+	}
+	return resp
+}

@@ -1,0 +1,47 @@
+package group
+
+import (
+	"math"
+	"time"
+)
+
+// limits are the ceilings on what one shard holds. They are a value so that tests can reach them.
+type limits struct {
+	// groups: one more gets POLICY_VIOLATION. With the default 50 shards this is five million groups.
+	groups int
+	// members of one group, where group.max.size is higher: one more gets GROUP_MAX_SIZE_REACHED. A group is
+	// stored as one record, so the batch size is usually met first.
+	members int
+	// invitations are member ids that were handed out and not yet used, in all groups. One more gets
+	// COORDINATOR_LOAD_IN_PROGRESS, on which clients wait and retry; the ids lapse with their session timeouts.
+	invitations int
+	// backlog is the bytes appended and not yet acknowledged. Further writes get COORDINATOR_NOT_AVAILABLE.
+	backlog int
+}
+
+func defaultLimits() limits {
+	return limits{groups: 100_000, members: 20_000, invitations: 20_000, backlog: 64 << 20}
+}
+
+const (
+	// maxNameBytes bounds group ids (INVALID_GROUP_ID), and instance ids and protocol names (INVALID_REQUEST).
+	// It is what a string in a stored record can hold.
+	maxNameBytes = math.MaxInt16
+
+	// maxMemberPrefixRunes is how much of a client or instance id is repeated in a member id.
+	maxMemberPrefixRunes = 1024
+
+	// maxProtocols bounds the protocols that one member offers (INVALID_REQUEST). Clients offer up to four.
+	maxProtocols = 64
+
+	// newMemberTimeout drops a member that has waited this long for its first generation. Its client has
+	// probably given up and joined again under another id.
+	newMemberTimeout = 5 * time.Minute
+
+	// minJoinExtension keeps a rebalance that nobody has joined from spinning on a rebalance timeout of zero.
+	minJoinExtension = time.Second
+
+	// A failed wait for acknowledgement is repeated after retryPause. A failed load doubles it up to maxRetryPause.
+	retryPause    = 100 * time.Millisecond
+	maxRetryPause = 10 * time.Second
+)

@@ -1,0 +1,171 @@
+package group
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"varve/wire/kafka"
+)
+
+// Partition names a partition as stored offsets do: by its topic's name.
+type Partition struct {
+	Topic string
+	Index int32
+}
+
+func (p Partition) compare(other Partition) int {
+	return cmp.Or(strings.Compare(p.Topic, other.Topic), cmp.Compare(p.Index, other.Index))
+}
+
+// Position is how far a group has read a partition.
+type Position struct {
+	TopicID     kafka.TopicID
+	Offset      kafka.Offset
+	LeaderEpoch kafka.LeaderEpoch
+	Metadata    string
+}
+
+// NoPosition is what clients are told of a partition for which nothing is committed.
+func NoPosition() Position { return Position{Offset: kafka.NoOffset, LeaderEpoch: kafka.NoEpoch} }
+
+// PartitionPosition is a position together with its partition.
+type PartitionPosition struct {
+	Partition
+	Position
+}
+
+// Commit asks for positions to be stored. With a negative generation it comes from outside the group, which must
+// then have no members and is made if it does not exist.
+type Commit struct {
+	Group      string
+	Generation int32
+	Identity
+	RetentionMillis int64 // how long to keep the positions, or -1 for the broker's rule
+	Positions       []PartitionPosition
+}
+
+// storedOffset is never changed, so tables can share it. Times are in milliseconds since 1970.
+type storedOffset struct {
+	Position
+	committedAt int64
+	expiresAt   int64 // or kafka.NoTimestamp
+}
+
+// offsetTable holds offsets by group. It has no entry for a group without offsets.
+type offsetTable map[string]map[Partition]*storedOffset
+
+func (t offsetTable) apply(r offsetRecord) {
+	if r.stored == nil {
+		delete(t[r.group], r.partition)
+		if len(t[r.group]) == 0 {
+			delete(t, r.group)
+		}
+		return
+	}
+	if t[r.group] == nil {
+		t[r.group] = map[Partition]*storedOffset{}
+	}
+	t[r.group][r.partition] = r.stored
+}
+
+func (t offsetTable) clone() offsetTable {
+	c := make(offsetTable, len(t))
+	for group, offsets := range t {
+		c[group] = maps.Clone(offsets)
+	}
+	return c
+}
+
+func (t offsetTable) partitions(group string) []Partition {
+	return slices.SortedFunc(maps.Keys(t[group]), Partition.compare)
+}
+
+// commit replies with an outcome for each position.
+func (m *machine) commit(c Commit, reply func([]error)) {
+	outcomes := make([]error, len(c.Positions))
+	if err := m.checkCommitter(c); err != nil {
+		reply(fill(outcomes, err))
+		return
+	}
+	now, expiresAt := m.now.UnixMilli(), kafka.NoTimestamp
+	if c.RetentionMillis != -1 {
+		expiresAt = now + min(max(c.RetentionMillis, 0), math.MaxInt64-now)
+	}
+	records := make([]record, 0, len(c.Positions))
+	for i, p := range c.Positions {
+		switch {
+		case m.isTooLong(p.Metadata):
+			outcomes[i] = kerr.OffsetMetadataTooLarge
+		case m.isOfDeletedTopic(p.Topic, p.Position):
+			// Deleted since the caller looked. This must not overwrite a commit for its successor.
+			outcomes[i] = kerr.UnknownTopicOrPartition
+		default:
+			records = append(records, offsetRecord{c.Group, p.Partition, &storedOffset{p.Position, now, expiresAt}})
+		}
+	}
+	m.write(c.Group, records, func(err error) { reply(fill(outcomes, err)) })
+}
+
+// checkCommitter reports whether the commit may be made. A member's commit counts as a heartbeat.
+func (m *machine) checkCommitter(c Commit) error {
+	g := m.groups[c.Group]
+	switch {
+	case g == nil && c.Generation >= 0:
+		return kerr.GroupIDNotFound
+	case g == nil:
+		return m.checkNewGroup(c.Group)
+	case g.state == empty && c.Generation < 0:
+		return nil
+	}
+	mem, err := g.findIn(c.Generation, c.Identity)
+	if err != nil {
+		return err
+	}
+	if g.state == completing {
+		return kerr.RebalanceInProgress
+	}
+	m.renewSession(g, mem)
+	return nil
+}
+
+// isTooLong counts as Kafka does, in UTF-16 units, although the setting's name says bytes.
+func (m *machine) isTooLong(metadata string) bool {
+	return len(metadata) > maxNameBytes ||
+		len(metadata) > m.config.MaxMetadataBytes && len(utf16.Encode([]rune(metadata))) > m.config.MaxMetadataBytes
+}
+
+// isOfDeletedTopic takes a position with no topic id, as older Kafka formats have, to be of any topic of that name.
+func (m *machine) isOfDeletedTopic(topic string, p Position) bool {
+	var none kafka.TopicID
+	present := m.config.TopicID(topic)
+	return present == none || p.TopicID != none && p.TopicID != present
+}
+
+// fetch returns the acknowledged position of each partition.
+func (m *machine) fetch(group string, partitions []Partition) []Position {
+	positions := make([]Position, len(partitions))
+	for i, p := range partitions {
+		positions[i] = NoPosition()
+		if stored := m.acknowledged[group][p]; stored != nil && !m.isOfDeletedTopic(p.Topic, stored.Position) {
+			positions[i] = stored.Position
+		}
+	}
+	return positions
+}
+
+// fetchAll returns the group's acknowledged positions, by topic and index.
+func (m *machine) fetchAll(group string) []PartitionPosition {
+	var all []PartitionPosition
+	for _, p := range m.acknowledged.partitions(group) {
+		if stored := m.acknowledged[group][p]; !m.isOfDeletedTopic(p.Topic, stored.Position) {
+			all = append(all, PartitionPosition{p, stored.Position})
+		}
+	}
+	return all
+}

@@ -1,0 +1,180 @@
+package group
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/wire/batch"
+	"varve/wire/kafka"
+)
+
+// The versions that are written, as Kafka writes them. A key's version also tells which kind of record it is.
+const (
+	offsetKeyVersion   = 1
+	offsetValueVersion = 4
+	groupKeyVersion    = 2
+	groupValueVersion  = 3
+
+	newestValueVersion = 4 // of either kind
+)
+
+// expiryTag is our own tagged field of an offset's value: the time at which the client asked for it to expire.
+// Kafka stores that by falling back to version 1, which has no room for the topic id. Its readers skip the tag.
+const expiryTag = 10_000
+
+// recordOverhead is the most that a batch adds to a record's key and value.
+const recordOverhead = 23
+
+// record is one change to a shard's stored state.
+type record interface {
+	// encode returns a nil value for a tombstone.
+	encode() (key, value []byte)
+}
+
+// offsetRecord stores a committed offset or, if that is nil, removes one.
+type offsetRecord struct {
+	group     string
+	partition Partition
+	stored    *storedOffset
+}
+
+// groupRecord stores a group's generation and members or, if value is nil, removes the group.
+type groupRecord struct {
+	group string
+	value *kmsg.GroupMetadataValue
+}
+
+func (r offsetRecord) encode() (key, value []byte) {
+	k := kmsg.OffsetCommitKey{Version: offsetKeyVersion, Group: r.group, Topic: r.partition.Topic, Partition: r.partition.Index}
+	if r.stored == nil {
+		return k.AppendTo(nil), nil
+	}
+	v := kmsg.OffsetCommitValue{
+		Version:         offsetValueVersion,
+		Offset:          int64(r.stored.Offset),
+		LeaderEpoch:     int32(r.stored.LeaderEpoch),
+		Metadata:        r.stored.Metadata,
+		CommitTimestamp: r.stored.committedAt,
+		TopicID:         r.stored.TopicID,
+	}
+	if r.stored.expiresAt != kafka.NoTimestamp {
+		v.UnknownTags.Set(expiryTag, binary.BigEndian.AppendUint64(nil, uint64(r.stored.expiresAt)))
+	}
+	return k.AppendTo(nil), v.AppendTo(nil)
+}
+
+func (r groupRecord) encode() (key, value []byte) {
+	k := kmsg.GroupMetadataKey{Version: groupKeyVersion, Group: r.group}
+	if r.value == nil {
+		return k.AppendTo(nil), nil
+	}
+	return k.AppendTo(nil), r.value.AppendTo(nil)
+}
+
+// decodeRecord is the inverse of encode, and also reads Kafka's older versions. The result aliases nothing.
+func decodeRecord(key, value []byte) (record, error) {
+	if len(key) < 2 || value != nil && len(value) < 2 {
+		return nil, errors.New("the key or the value is too short to hold a version")
+	}
+	if value != nil && binary.BigEndian.Uint16(value) > newestValueVersion {
+		return nil, fmt.Errorf("value version %d is from a newer release", binary.BigEndian.Uint16(value))
+	}
+	switch version := binary.BigEndian.Uint16(key); {
+	case version <= offsetKeyVersion:
+		return decodeOffsetRecord(key, value)
+	case version == groupKeyVersion:
+		return decodeGroupRecord(key, value)
+	default:
+		return nil, fmt.Errorf("key version %d is from a newer release", version)
+	}
+}
+
+func decodeOffsetRecord(key, value []byte) (record, error) {
+	var k kmsg.OffsetCommitKey
+	if err := k.ReadFrom(key); err != nil {
+		return nil, fmt.Errorf("offset key: %w", err)
+	}
+	r := offsetRecord{group: k.Group, partition: Partition{k.Topic, k.Partition}}
+	if value == nil {
+		return r, nil
+	}
+	var v kmsg.OffsetCommitValue
+	if err := v.ReadFrom(value); err != nil {
+		return nil, fmt.Errorf("offset of group %q: %w", k.Group, err)
+	}
+	r.stored = &storedOffset{
+		Position:    Position{TopicID: v.TopicID, Offset: kafka.Offset(v.Offset), LeaderEpoch: kafka.NoEpoch, Metadata: v.Metadata},
+		committedAt: v.CommitTimestamp,
+		expiresAt:   kafka.NoTimestamp,
+	}
+	if v.Version >= 3 {
+		r.stored.LeaderEpoch = kafka.LeaderEpoch(v.LeaderEpoch)
+	}
+	if v.Version == 1 {
+		r.stored.expiresAt = v.ExpireTimestamp
+	}
+	v.UnknownTags.Each(func(tag uint32, field []byte) {
+		if tag == expiryTag && len(field) == 8 {
+			r.stored.expiresAt = int64(binary.BigEndian.Uint64(field))
+		}
+	})
+	return r, nil
+}
+
+func decodeGroupRecord(key, value []byte) (record, error) {
+	var k kmsg.GroupMetadataKey
+	if err := k.ReadFrom(key); err != nil {
+		return nil, fmt.Errorf("group key: %w", err)
+	}
+	if value == nil {
+		return groupRecord{group: k.Group}, nil
+	}
+	v := new(kmsg.GroupMetadataValue)
+	if err := v.ReadFrom(bytes.Clone(value)); err != nil {
+		return nil, fmt.Errorf("group %q: %w", k.Group, err)
+	}
+	if v.Version == 0 {
+		for i := range v.Members {
+			v.Members[i].RebalanceTimeoutMillis = v.Members[i].SessionTimeoutMillis
+		}
+	}
+	return groupRecord{k.Group, v}, nil
+}
+
+// packed is a batch with the records that it was made of.
+type packed struct {
+	batch   batch.Batch
+	records []record
+}
+
+// pack spreads records, in order, over batches of at most maxBytes. It fails if one record alone is too large.
+func pack(records []record, now time.Time, maxBytes int) ([]packed, error) {
+	var batches []packed
+	open := make([]batch.Record, 0, len(records))
+	size := batch.HeaderSize
+	seal := func() {
+		batches = append(batches, packed{batch.Build(open...), records[:len(open)]})
+		records, open, size = records[len(open):], open[:0], batch.HeaderSize
+	}
+	for _, r := range records {
+		key, value := r.encode()
+		need := recordOverhead + len(key) + len(value)
+		if batch.HeaderSize+need > maxBytes {
+			return nil, kafka.Errorf(kerr.MessageTooLarge, "a record of %d bytes does not fit in message.max.bytes (%d)", need, maxBytes)
+		}
+		if size+need > maxBytes {
+			seal()
+		}
+		open, size = append(open, batch.Record{Timestamp: now.UnixMilli(), Key: key, Value: value}), size+need
+	}
+	if len(open) > 0 {
+		seal()
+	}
+	return batches, nil
+}

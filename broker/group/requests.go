@@ -1,0 +1,133 @@
+package group
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Join answers a JoinGroup, which may wait for as long as the group's rebalance takes.
+func (c *Coordinator) Join(ctx context.Context, client Client, req *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
+	j, err := parseJoin(c.config, client, req)
+	if err != nil {
+		return joinRefusal(req.MemberID, err)
+	}
+	resp, err := ask(ctx, c, req.Group, func(m *machine, reply func(*kmsg.JoinGroupResponse)) { m.join(j, reply) })
+	if err != nil {
+		return joinRefusal(req.MemberID, err)
+	}
+	return resp
+}
+
+// Sync answers a SyncGroup, which waits until the leader's assignment is stored.
+func (c *Coordinator) Sync(ctx context.Context, req *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
+	if req.Group == "" {
+		return syncRefusal(kerr.InvalidGroupID)
+	}
+	resp, err := ask(ctx, c, req.Group, func(m *machine, reply func(*kmsg.SyncGroupResponse)) { m.sync(req, reply) })
+	switch {
+	case errors.Is(err, kerr.CoordinatorLoadInProgress):
+		// The rebalance was lost with the last coordinator, and old clients do not expect that code here.
+		return syncRefusal(kerr.RebalanceInProgress)
+	case err != nil:
+		return syncRefusal(err)
+	}
+	return resp
+}
+
+// Heartbeat renews a member's session. It succeeds while the group is loading, so that a failover costs no rebalance.
+func (c *Coordinator) Heartbeat(group string, generation int32, who Identity) error {
+	if group == "" {
+		return kerr.InvalidGroupID
+	}
+	err := c.run(group, func(m *machine) error { return m.heartbeat(group, generation, who) })
+	if errors.Is(err, kerr.CoordinatorLoadInProgress) {
+		return nil
+	}
+	return err
+}
+
+// Leave removes members. It returns an outcome for each, or an error for all.
+func (c *Coordinator) Leave(ctx context.Context, group string, leaving []Identity) ([]error, error) {
+	if group == "" {
+		return nil, kerr.InvalidGroupID
+	}
+	return ask(ctx, c, group, func(m *machine, reply func([]error)) { m.leave(group, leaving, reply) })
+}
+
+// Commit returns an outcome for each position, which is nil once the position is acknowledged. A position that
+// failed with NOT_COORDINATOR or COORDINATOR_NOT_AVAILABLE may still have been stored.
+func (c *Coordinator) Commit(ctx context.Context, commit Commit) []error {
+	outcomes, err := ask(ctx, c, commit.Group, func(m *machine, reply func([]error)) { m.commit(commit, reply) })
+	if err != nil {
+		return fill(make([]error, len(commit.Positions)), err)
+	}
+	var stored int64
+	for _, err := range outcomes {
+		if err == nil {
+			stored++
+		}
+	}
+	c.metrics.commits.Add(ctx, stored)
+	return outcomes
+}
+
+// Fetch returns the group's position in each partition, or [NoPosition]. An unknown group has no positions.
+func (c *Coordinator) Fetch(group string, partitions []Partition) (positions []Position, err error) {
+	err = c.run(group, func(m *machine) error {
+		positions = m.fetch(group, partitions)
+		return nil
+	})
+	return positions, err
+}
+
+// FetchAll returns all of the group's positions, ordered by topic and index.
+func (c *Coordinator) FetchAll(group string) (positions []PartitionPosition, err error) {
+	err = c.run(group, func(m *machine) error {
+		positions = m.fetchAll(group)
+		return nil
+	})
+	return positions, err
+}
+
+// DeleteOffsets removes positions in topics that no member reads. It returns an outcome for each, or an error for all.
+func (c *Coordinator) DeleteOffsets(ctx context.Context, group string, partitions []Partition) ([]error, error) {
+	if group == "" {
+		return nil, kerr.InvalidGroupID
+	}
+	result, err := ask(ctx, c, group, func(m *machine, reply func(outcome[[]error])) { m.deleteOffsets(group, partitions, reply) })
+	return result.value, cmp.Or(err, result.err)
+}
+
+// Delete removes a group that has no members, with its positions.
+func (c *Coordinator) Delete(ctx context.Context, group string) error {
+	refusal, err := ask(ctx, c, group, func(m *machine, reply func(error)) { m.deleteGroup(group, reply) })
+	return cmp.Or(err, refusal)
+}
+
+// Describe returns a group's state and members. The caller must not change the byte slices.
+func (c *Coordinator) Describe(group string) (described kmsg.DescribeGroupsResponseGroup, err error) {
+	err = c.run(group, func(m *machine) (err error) {
+		described, err = m.describe(group)
+		return err
+	})
+	return described, err
+}
+
+// List returns this node's groups, ordered by id. It fails while any of them are loading.
+func (c *Coordinator) List() ([]kmsg.ListGroupsResponseGroup, error) {
+	var listed []kmsg.ListGroupsResponseGroup
+	for _, s := range c.allShards() {
+		err := s.run(func(m *machine) { listed = append(listed, m.list()...) })
+		if errors.Is(err, kerr.CoordinatorLoadInProgress) {
+			return nil, err
+		}
+	}
+	slices.SortFunc(listed, func(a, b kmsg.ListGroupsResponseGroup) int { return strings.Compare(a.Group, b.Group) })
+	return listed, nil
+}
