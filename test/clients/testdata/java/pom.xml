@@ -1,0 +1,20 @@
+<!-- Only names the jars that Client.java needs; .ci/install copies them to the tools folder. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>varve</groupId>
+  <artifactId>java-client-test</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-clients</artifactId>
+      <version>4.4.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
