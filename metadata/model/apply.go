@@ -30,7 +30,7 @@ type Change struct {
 	Brokers bool
 	// Configs covers brokers' dynamic settings.
 	Configs bool
-	// Cluster covers the cluster, controller and producer-id keys.
+	// Cluster covers the cluster, controller, voters and producer-id keys.
 	Cluster bool
 }
 
@@ -92,6 +92,9 @@ func (m *Image) apply(event Event, change *Change) (err error) {
 	case controllerKey:
 		change.Cluster = true
 		m.controller, err = decode[Controller](event)
+	case votersKey:
+		change.Cluster = true
+		m.voters, err = decode[Voters](event)
 	case producerIDsKey:
 		change.Cluster = true
 		m.producerIDs, err = decode[ProducerIDs](event)

@@ -1,6 +1,8 @@
 package model
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"varve/wire/kafka"
@@ -41,8 +43,10 @@ type Registration struct {
 	ID        kafka.NodeID `json:"id"`
 	Rack      string       `json:"rack,omitempty"`
 	Listeners []Listener   `json:"listeners"`
-	// PeerAddress is the host:port that followers fetch from. The node listens there before it registers.
+	// PeerAddress is the host:port that followers fetch from.
 	PeerAddress string `json:"peer_address"`
+	// RaftAddress is the host:port at which voters watch over the node. The store fills it in.
+	RaftAddress string `json:"raft_address"`
 	// FolderID identifies the log folder, so that a wiped or swapped disk is known as such.
 	FolderID string `json:"folder_id"`
 	// ControllerOnly says that the node holds no partitions.
@@ -85,6 +89,14 @@ func Register(image *Image, registration Registration) (Txn, int64, error) {
 				old.ID, old.PeerAddress)
 		}
 		next.Draining, next.Lost = old.Draining, lossSince(old, registration)
+	}
+	if registration.ControllerOnly {
+		for p := range image.Partitions() {
+			if slices.Contains(p.Replicas, next.ID) {
+				return Txn{}, 0, kafka.Errorf(kerr.InvalidRegistration,
+					"node %d holds a replica of %s/%d: drain it before making it a controller only", next.ID, p.Topic, p.Index)
+			}
+		}
 	}
 	var txn Txn
 	txn.dependOn(image, next.ID)
@@ -189,7 +201,11 @@ func Unregister(image *Image, id kafka.NodeID) (Txn, error) {
 	if image.Live(id) != nil {
 		return Txn{}, kafka.Errorf(kerr.InvalidRequest, "node %d is running: stop it before unregistering it", id)
 	}
+	if slices.Contains(image.Voters(), id) {
+		return Txn{}, kafka.Errorf(kerr.InvalidRequest, "node %d is a voter: remove it from the voters before unregistering it", id)
+	}
 	txn := Txn{Deletes: []Delete{{Key: brokerKey(id)}, {Key: configKey(id)}}}
+	txn.compare(votersKey, revisionOf(image.voters))
 	txn.dependOn(image, id)
 	return txn, nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -11,11 +12,12 @@ import (
 )
 
 // CreateCluster gives an empty keyspace its identity.
-func CreateCluster(image *Image, id string) Txn {
+func CreateCluster(image *Image, id string, voters []kafka.NodeID) Txn {
 	var txn Txn
 	if image.cluster == nil {
 		txn.compare(clusterKey, 0)
 		txn.put(clusterKey, Cluster{ID: id, Generation: 1, Format: FormatLevel})
+		txn.put(votersKey, Voters{Nodes: slices.Sorted(slices.Values(voters))})
 	}
 	return txn
 }

@@ -16,6 +16,7 @@ type Image struct {
 	revision    int64
 	cluster     *Cluster
 	controller  *Controller
+	voters      *Voters
 	producerIDs *ProducerIDs
 	brokers     tree[kafka.NodeID, Broker]
 	live        tree[kafka.NodeID, Live]
@@ -59,6 +60,14 @@ func (m *Image) Cluster() *Cluster { return m.cluster }
 
 // Controller returns the node that last took up the controller's work.
 func (m *Image) Controller() *Controller { return m.controller }
+
+// Voters returns the nodes that are meant to be in the raft group.
+func (m *Image) Voters() []kafka.NodeID {
+	if m.voters == nil {
+		return nil
+	}
+	return m.voters.Nodes
+}
 
 // Broker returns a node's registration.
 func (m *Image) Broker(id kafka.NodeID) *Broker { return m.brokers.get(id) }

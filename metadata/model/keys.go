@@ -12,6 +12,7 @@ const Prefix = "/varve/"
 const (
 	clusterKey       = Prefix + "cluster"
 	controllerKey    = Prefix + "controller"
+	votersKey        = Prefix + "voters"
 	producerIDsKey   = Prefix + "producer-ids"
 	brokersPrefix    = Prefix + "brokers/"
 	livePrefix       = Prefix + "live/"

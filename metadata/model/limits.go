@@ -14,6 +14,9 @@ const (
 	// throttled replicas that names every partition of the largest topic.
 	MaxConfigBytes = 1 << 20
 
+	// MaxVoters is the largest raft group that etcd recommends.
+	MaxVoters = 7
+
 	// maxTopicName is Kafka's limit.
 	maxTopicName = 249
 )

@@ -32,6 +32,12 @@ type Controller struct {
 	Node kafka.NodeID `json:"node"`
 }
 
+// Voters lists, in order, the nodes that are meant to be in the raft group, whose membership follows it.
+type Voters struct {
+	Stored
+	Nodes []kafka.NodeID `json:"nodes"`
+}
+
 // Live exists while a node's lease does.
 type Live struct {
 	Stored

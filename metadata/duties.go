@@ -1,0 +1,97 @@
+package metadata
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"varve/metadata/controller"
+	"varve/metadata/model"
+)
+
+// backlog passes changes from the watch to the controller's goroutine.
+type backlog struct {
+	mu      sync.Mutex
+	image   *model.Image
+	changes []model.Change
+}
+
+func (b *backlog) add(image *model.Image, change model.Change) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.image, b.changes = image, append(b.changes, change)
+}
+
+func (b *backlog) take() (*model.Image, []model.Change) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	changes := b.changes
+	b.changes = nil
+	return b.image, changes
+}
+
+// runController commits the controller's plans while this node leads the raft group.
+func (s *Store) runController() {
+	var pending backlog
+	s.Follow(func(image *model.Image, change model.Change) {
+		pending.add(image, change)
+		s.wakeController.raise()
+	})
+	var decider *controller.Controller
+	var due <-chan time.Time
+	for s.wakeController.wait(s.ctx, due) {
+		image, changes := pending.take()
+		if due = nil; !s.group.Leads() {
+			decider = nil
+			continue
+		}
+		if decider == nil {
+			decider = controller.New(s.control, time.Now())
+		}
+		for _, change := range changes {
+			decider.Observe(change)
+		}
+		plan := append(decider.Plan(image, time.Now()), model.ClaimController(image, s.node))
+		if err := s.commitPlan(plan); err != nil {
+			s.logger.Debug("the controller could not write", "error", err)
+			due = time.After(retryInterval)
+		} else if deadline := decider.Deadline(); !deadline.IsZero() {
+			due = time.After(time.Until(deadline))
+		}
+	}
+}
+
+// commitPlan passes over conflicts: each means a newer image, which brings a new plan.
+func (s *Store) commitPlan(plan []model.Txn) error {
+	for _, txn := range plan {
+		if err := s.commitStep(txn); err != nil && !errors.Is(err, ErrConflict) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) commitStep(txn model.Txn) error {
+	ctx, cancel := context.WithTimeout(s.ctx, stepTimeout)
+	defer cancel()
+	return s.Commit(ctx, txn)
+}
+
+// runUpkeep keeps the raft group's membership as the image asks, and this member's database small.
+func (s *Store) runUpkeep() {
+	for wait := upkeepInterval; s.wakeUpkeep.wait(s.ctx, time.After(wait)); {
+		wait = upkeepInterval
+		// Before it has registered, this process may be a second one under a running node's id.
+		if s.epoch.Load() == 0 {
+			continue
+		}
+		if err := s.group.Conform(s.ctx, s.Image().Voters()); err != nil {
+			s.logger.Debug("the raft group is not yet as it should be", "cause", err)
+			wait = retryInterval
+		}
+		if err := s.group.Defragment(); err != nil {
+			s.logger.Warn("cannot defragment the metadata", "error", err)
+		}
+	}
+}

@@ -1,0 +1,34 @@
+package metadata
+
+import "time"
+
+const (
+	// leaseTTL is how long a silent node counts as live. It is renewed four times as often.
+	leaseTTL      = 3 * time.Second
+	renewInterval = leaseTTL / 4
+	// rivalWait is how long a node waits for the lease of one with its id and another log folder to run out. etcd
+	// lengthens every lease when it elects a leader.
+	rivalWait = 2 * leaseTTL
+
+	// patience is how long the first attempt at a small call waits. A write gets patiencePerKey more for each key.
+	patience       = 250 * time.Millisecond
+	patiencePerKey = 100 * time.Microsecond
+	// loadPatience is how long an attempt to read the whole keyspace waits, once a quorum is known to answer.
+	loadPatience = 30 * time.Second
+	// stepTimeout bounds a step of background work, which then starts over from what is true by then.
+	stepTimeout = 3 * time.Second
+	// retryInterval spaces the steps of background work that fails.
+	retryInterval = 100 * time.Millisecond
+	// farewellTimeout bounds the revoking of the lease at Close. Without it the lease just runs out.
+	farewellTimeout = 500 * time.Millisecond
+
+	// campaignStagger separates the voters' campaigns to succeed a dead raft leader, so that votes do not split.
+	campaignStagger = 150 * time.Millisecond
+	// upkeepInterval is how often a node checks its membership and its database's free space without cause.
+	upkeepInterval = 10 * time.Second
+
+	// maxCommits is how many writes one node has in flight. More wait their turn.
+	maxCommits = 32
+	// electionBatch is how many of an operator's elections go into one write.
+	electionBatch = 500
+)

@@ -1,0 +1,20 @@
+package view
+
+import "time"
+
+// The view shares its process with a broker, so its clients get only so much. Beyond a limit they are refused with
+// RESOURCE_EXHAUSTED.
+const (
+	// maxRequestBytes is ample for two keys.
+	maxRequestBytes = 64 << 10
+	// maxCalls bounds the replies being built at once, each of which can hold every key.
+	maxCalls = 32
+	// maxWatches bounds the watch streams and the watches on them, together.
+	maxWatches = 4096
+	// maxStreams bounds one connection's calls in progress. More wait.
+	maxStreams = 256
+
+	callTimeout = 10 * time.Second
+	// minPingInterval admits etcdctl's keep-alive pings.
+	minPingInterval = time.Second
+)
