@@ -3,6 +3,7 @@ package segment
 import "varve/wire/kafka"
 
 // Pointer is all that the metadata store holds of a partition's archive. The zero value is an archive with no root.
+// Times are in milliseconds since 1970.
 type Pointer struct {
 	// Root names the manifest's root object.
 	Root string `json:"root"`
@@ -16,4 +17,18 @@ type Pointer struct {
 	MaxTimestamp int64 `json:"max_timestamp"`
 	// Recorded says that the bucket holds the commit record for Root. Only then may local copies be dropped.
 	Recorded bool `json:"recorded"`
+
+	// An object's date is the time of its latest record or, if no record has a time, of its upload. FirstBytes and
+	// FirstDate describe the object that retention takes next; LatestDate is the latest of any object.
+	FirstBytes int64 `json:"first_bytes"`
+	FirstDate  int64 `json:"first_date"`
+	LatestDate int64 `json:"latest_date"`
+
+	// Garbage counts the entries, at the end of the root's garbage list, that have yet to be deleted.
+	// The next deletion is due one delete delay after GarbageSince.
+	Garbage      int   `json:"garbage"`
+	GarbageSince int64 `json:"garbage_since"`
 }
+
+// OlderThan reports whether the archive holds no object dated at or after cutoff.
+func (p Pointer) OlderThan(cutoff int64) bool { return p.Start == p.End || p.LatestDate < cutoff }

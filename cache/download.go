@@ -1,0 +1,136 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+)
+
+var errChecksum = errors.New("the bytes fail their checksum")
+
+// start reserves space for neighbouring chunks of one object, and downloads them with one request.
+// The caller holds the mutex and has made room.
+func (c *Cache) start(run []*item) {
+	for _, it := range run {
+		c.lastFile++
+		it.state, it.path = downloading, filepath.Join(c.dir, strconv.FormatUint(c.lastFile, 10))
+		c.account(it.Len)
+		c.file(it)
+	}
+	c.downloads++
+	c.workers.Go(func() {
+		c.removeEvicted()
+		left, err := c.download(run)
+		if err != nil && c.ctx.Err() == nil {
+			c.metrics.failures.Add(c.ctx, 1)
+			err = fmt.Errorf("read archive object %s, %d bytes at position %d: %w", left[0].Object, left[0].Len, left[0].Pos, err)
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for i, it := range left {
+			// Only the first is known to be at fault. The others, like one that nobody waits for, get an attempt of
+			// their own when a reader reaches them.
+			if i == 0 && it.awaited {
+				it.failure.Set(err)
+			}
+			it.awaited = false
+			it.waiters.Wake()
+			c.drop(it)
+		}
+		c.downloads--
+		c.dispatch()
+	})
+}
+
+func (c *Cache) removeEvicted() {
+	c.removing.Lock()
+	defer c.removing.Unlock()
+	c.mu.Lock()
+	paths := c.evicted
+	c.evicted = nil
+	c.mu.Unlock()
+	for _, path := range paths {
+		c.remove(path)
+	}
+}
+
+// download makes each chunk usable as it arrives. With an error it returns those that did not.
+func (c *Cache) download(run []*item) (left []*item, err error) {
+	ctx, cancel := context.WithCancelCause(c.ctx)
+	defer cancel(nil)
+	stall := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("the store sent nothing for %v", stallTimeout)) })
+	defer stall.Stop()
+	defer func() {
+		if err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+	}()
+
+	first, last := run[0], run[len(run)-1]
+	body, err := c.store.Get(ctx, first.Object, first.Pos, last.Pos+last.Len-first.Pos)
+	if err != nil {
+		return run, err
+	}
+	defer body.Close()
+	for i, it := range run {
+		if err := c.receive(it, watchedReader{body, stall}); err != nil {
+			return run[i:], err
+		}
+		c.metrics.downloaded.Add(ctx, it.Len)
+		c.mu.Lock()
+		it.state, it.arrivedAt, it.awaited = onDisk, time.Now(), false
+		it.waiters.Wake()
+		c.file(it)
+		c.dispatch()
+		c.mu.Unlock()
+	}
+	return nil, nil
+}
+
+// receive copies one chunk from body to its file.
+func (c *Cache) receive(it *item, body io.Reader) (err error) {
+	// The folder is made anew in case someone has cleared the cache by hand.
+	file, err := os.Create(it.path)
+	if errors.Is(err, os.ErrNotExist) && os.MkdirAll(c.dir, 0o700) == nil {
+		file, err = os.Create(it.path)
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	buffer := c.buffers.Get().(*[copyBufferBytes]byte)
+	defer c.buffers.Put(buffer)
+	checksum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	for left := it.Len; left > 0; left -= copyBufferBytes {
+		part := buffer[:min(left, copyBufferBytes)]
+		if _, err := io.ReadFull(body, part); err != nil {
+			return err
+		}
+		checksum.Write(part)
+		if _, err := file.Write(part); err != nil {
+			return err
+		}
+	}
+	if checksum.Sum32() != it.Checksum {
+		return errChecksum
+	}
+	return nil
+}
+
+// watchedReader puts off a timer whenever bytes arrive.
+type watchedReader struct {
+	body  io.Reader
+	stall *time.Timer
+}
+
+func (r watchedReader) Read(p []byte) (int, error) {
+	n, err := r.body.Read(p)
+	r.stall.Reset(stallTimeout)
+	return n, err
+}

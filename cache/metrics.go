@@ -1,0 +1,27 @@
+package cache
+
+import (
+	"errors"
+
+	"go.opentelemetry.io/otel/metric"
+)
+
+type metrics struct {
+	hits, misses, downloaded, failures metric.Int64Counter
+	size                               metric.Int64UpDownCounter
+}
+
+func newMetrics(meter metric.Meter) (m metrics, err error) {
+	var errs [5]error
+	m.hits, errs[0] = meter.Int64Counter("varve.cache.hits",
+		metric.WithDescription("Chunks that were on disk when their reader reached them."))
+	m.misses, errs[1] = meter.Int64Counter("varve.cache.misses",
+		metric.WithDescription("Chunks that their reader had to wait for."))
+	m.downloaded, errs[2] = meter.Int64Counter("varve.cache.downloaded", metric.WithUnit("By"),
+		metric.WithDescription("Size of the chunks downloaded and verified."))
+	m.failures, errs[3] = meter.Int64Counter("varve.cache.failures",
+		metric.WithDescription("Downloads that failed, stalled or brought damaged bytes."))
+	m.size, errs[4] = meter.Int64UpDownCounter("varve.cache.size", metric.WithUnit("By"),
+		metric.WithDescription("Disk space that chunks hold or have reserved."))
+	return m, errors.Join(errs[:]...)
+}

@@ -1,0 +1,165 @@
+package cache
+
+// Stream is one reader's way through a queue of chunks. The chunk in front is kept for it, and once it has had to wait
+// for a second one, those behind are downloaded ahead. Its owner makes one call at a time, and must Close it.
+type Stream struct {
+	cache *Cache
+	queue []Chunk
+	// held has the items of the first chunks in the queue. The first is nil once the reader has finished with it.
+	held []*item
+	// queuedBytes and heldBytes are the sizes of queue and of the part of it that held covers.
+	queuedBytes, heldBytes int64
+	consumed, window       int64
+	// reached says that the front chunk has been counted as a hit or a miss.
+	reached bool
+	reading bool
+}
+
+// NewStream returns a stream with an empty queue.
+func (c *Cache) NewStream() *Stream { return &Stream{cache: c} }
+
+// change runs f under the cache's mutex, and then does what follows from it.
+func (s *Stream) change(f func()) {
+	c := s.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f()
+	finished := len(s.queue) == 0 || (len(s.queue) == 1 && len(s.held) == 1 && s.held[0] == nil)
+	switch {
+	case finished && s.reading:
+		c.readers--
+	case !finished && !s.reading:
+		c.readers++
+	}
+	s.reading = !finished
+	c.dispatch()
+	s.readAhead()
+}
+
+// Extend adds chunks to the end of the queue.
+func (s *Stream) Extend(chunks ...Chunk) {
+	s.change(func() {
+		s.queue = append(s.queue, chunks...)
+		for _, chunk := range chunks {
+			s.queuedBytes += chunk.Len
+		}
+	})
+}
+
+// Shortfall returns how many more bytes the queue needs for read-ahead to go on, or 0 while it has enough.
+func (s *Stream) Shortfall() int64 {
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
+	window := s.share()
+	if s.queuedBytes > window+window/2 || len(s.queue) > maxWindowChunks {
+		return 0
+	}
+	return 2*window + 1 - s.queuedBytes
+}
+
+// Pin returns the chunk in front. If that is not on disk, it returns [ErrPending] and signals wake when it is worth
+// asking again. With an empty queue it returns ErrPending and leaves the signal to the caller.
+func (s *Stream) Pin(wake chan<- struct{}) (pin *Pin, err error) {
+	c := s.cache
+	s.change(func() {
+		if err = ErrPending; len(s.queue) > 0 {
+			if len(s.held) == 0 {
+				s.held, s.heldBytes = append(s.held, nil), s.queue[0].Len
+			}
+			if s.held[0] == nil {
+				s.held[0] = c.hold(s.queue[0])
+			}
+			pin, err = c.pin(s.held[0], wake)
+		}
+		if pin == nil {
+			s.window = min(windowGrowth*s.consumed, maxWindowBytes)
+		}
+		if !s.reached {
+			counter := c.metrics.hits
+			if pin == nil {
+				counter = c.metrics.misses
+			}
+			counter.Add(c.ctx, 1)
+			s.reached = true
+		}
+	})
+	return pin, err
+}
+
+// Finish says that the reader has had all of the chunk in front, so that it need not be kept. It stays in front.
+func (s *Stream) Finish() { s.change(s.releaseFront) }
+
+func (s *Stream) releaseFront() {
+	if len(s.held) > 0 && s.held[0] != nil {
+		s.cache.unhold(s.held[0])
+		s.held[0] = nil
+	}
+}
+
+// Advance removes the chunk in front.
+func (s *Stream) Advance() {
+	s.change(func() {
+		size := s.queue[0].Len
+		if s.releaseFront(); len(s.held) > 0 {
+			s.held, s.heldBytes = s.held[1:], s.heldBytes-size
+		}
+		s.queue, s.queuedBytes, s.consumed, s.reached = s.queue[1:], s.queuedBytes-size, s.consumed+size, false
+	})
+}
+
+// Close gives up the stream's chunks. Downloads that have begun go on.
+func (s *Stream) Close() {
+	s.change(func() {
+		for _, it := range s.held {
+			if it != nil {
+				s.cache.unhold(it)
+			}
+		}
+		s.queue, s.held = nil, nil
+	})
+}
+
+// share is the stream's window, cut to its equal part of three quarters of the budget. The last quarter is for
+// readers that have yet to arrive.
+func (s *Stream) share() int64 { return min(s.window, s.cache.budget/4*3/max(s.cache.readers, 1)) }
+
+// readAhead holds the next chunks as far as the window reaches, and requests the missing ones several at a time.
+// It gives way to every reader that waits for room.
+func (s *Stream) readAhead() {
+	c := s.cache
+	window := s.share()
+	requestBytes := min(window/fewConnections, max(window/manyConnections, usualRequestBytes))
+	for len(s.held) > 0 && len(s.held) < min(len(s.queue), maxWindowChunks) && c.queue.Len() == 0 && c.ctx.Err() == nil {
+		run, size, missing := s.nextRun(requestBytes)
+		if s.heldBytes+size > window || (missing && (c.downloads >= maxReadAheadDownloads || !c.makeRoom(size))) {
+			return
+		}
+		items := make([]*item, len(run))
+		for i, chunk := range run {
+			items[i] = c.hold(chunk)
+		}
+		s.held, s.heldBytes = append(s.held, items...), s.heldBytes+size
+		if missing {
+			c.start(items)
+		}
+	}
+}
+
+// nextRun returns the first chunk that is not held and, if that is missing, its missing neighbours up to limit bytes.
+func (s *Stream) nextRun(limit int64) (run []Chunk, size int64, missing bool) {
+	isMissing := func(chunk Chunk) bool {
+		it := s.cache.items[chunk]
+		return it == nil || (it.state == absent && it.failure.err == nil)
+	}
+	rest := s.queue[len(s.held):]
+	first, n := rest[0], 1
+	size, missing = first.Len, isMissing(first)
+	for ; missing && n < len(rest); n++ {
+		next := rest[n]
+		if next.Object != first.Object || next.Pos != first.Pos+size || size+next.Len > limit || !isMissing(next) {
+			break
+		}
+		size += next.Len
+	}
+	return rest[:n], size, missing
+}

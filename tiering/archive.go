@@ -1,0 +1,87 @@
+// Package tiering is the archive: it moves sealed segments into the bucket, reads them back through the cache, and
+// deletes them when their time is up. It knows nothing of brokers or of the metadata store. Each call is given the
+// partition's current [segment.Pointer], and a [Writer] changes it through a [Commit] function.
+//
+// [Archive] and [Writer] start no goroutine, read no clock and hold no lock, so that a simulator can run them.
+// Their caller schedules, retries and sets deadlines. docs/archive-format.md has the layout and the formats.
+package tiering
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/metric"
+
+	"varve/objectstore"
+	"varve/tiering/object"
+)
+
+// Config is what an [Archive] needs.
+type Config struct {
+	Store objectstore.Store
+	Owner Owner
+	// DeleteDelay is how long garbage stays for the readers of an older manifest.
+	DeleteDelay time.Duration
+	Meter       metric.Meter
+}
+
+// Archive is one cluster's write access to a bucket. It is safe for concurrent use.
+type Archive struct {
+	store       objectstore.Store
+	owner       Owner
+	deleteDelay int64 // milliseconds
+	chunkBytes  int64
+	fanout      int
+	// successor is the latest generation whose marker was seen above our own, or 0.
+	successor atomic.Int32
+
+	uploads, uploadedBytes, deleted metric.Int64Counter
+}
+
+// New returns an archive. It makes no request.
+func New(config Config) (*Archive, error) {
+	if config.Owner.Generation < 1 {
+		return nil, fmt.Errorf("an archive's generation starts at 1, not %d", config.Owner.Generation)
+	}
+	a := &Archive{
+		store: config.Store, owner: config.Owner, deleteDelay: config.DeleteDelay.Milliseconds(),
+		chunkBytes: chunkBytes, fanout: fanout,
+	}
+	var errs [3]error
+	a.uploads, errs[0] = config.Meter.Int64Counter("varve.archive.uploads",
+		metric.WithDescription("Segment objects uploaded and committed."))
+	a.uploadedBytes, errs[1] = config.Meter.Int64Counter("varve.archive.uploaded", metric.WithUnit("By"),
+		metric.WithDescription("Size of the segment objects uploaded and committed."))
+	a.deleted, errs[2] = config.Meter.Int64Counter("varve.archive.deletions",
+		metric.WithDescription("Objects of any kind deleted from the bucket."))
+	return a, errors.Join(errs[:]...)
+}
+
+// whole is the span of all of an object.
+func whole() object.Span { return object.Span{Len: objectstore.ToEnd} }
+
+// download reads a span of an object into memory and decodes it. Every error names the object.
+func download[T any](ctx context.Context, store objectstore.Store, name string, span object.Span, decode func([]byte) (T, error)) (value T, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("read archive object %s: %w", name, err)
+		}
+	}()
+	body, err := store.Get(ctx, name, span.Pos, span.Len)
+	if err != nil {
+		return value, err
+	}
+	defer body.Close()
+	data, err := io.ReadAll(io.LimitReader(body, maxMetadataBytes+1))
+	if err != nil {
+		return value, err
+	}
+	if len(data) > maxMetadataBytes {
+		return value, fmt.Errorf("its description exceeds %d bytes", maxMetadataBytes)
+	}
+	return decode(data)
+}

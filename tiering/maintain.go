@@ -1,0 +1,88 @@
+package tiering
+
+import (
+	"context"
+	"time"
+
+	"varve/tiering/layout"
+	"varve/tiering/manifest"
+	"varve/wire/kafka"
+	"varve/wire/segment"
+)
+
+// Retention says what an archive keeps. A negative limit is no limit; zero is a limit.
+type Retention struct {
+	// Start is the lowest offset to keep. One above the archive's end empties it, and leaves the end where it is.
+	Start kafka.Offset
+	// Millis is the age beyond which an object goes.
+	Millis int64
+	// Bytes is a floor, as in Kafka: an object goes if the archive holds at least this much without it.
+	Bytes int64
+}
+
+func (keep Retention) expires(date, remaining int64, now time.Time) bool {
+	return (keep.Millis >= 0 && now.UnixMilli()-date > keep.Millis) || (keep.Bytes >= 0 && remaining >= keep.Bytes)
+}
+
+func (keep Retention) trims(p segment.Pointer, now time.Time) bool {
+	return p.Start < p.End && (keep.Start > p.Start || keep.expires(p.FirstDate, p.Bytes-p.FirstBytes, now))
+}
+
+// Due reports whether [Writer.Maintain] has work. It makes no request and changes nothing.
+func (w *Writer) Due(p segment.Pointer, keep Retention, now time.Time) bool {
+	return p.Root != "" && (!p.Recorded || keep.trims(p, now) || w.leftOrphans(p) || w.archive.collects(p, now))
+}
+
+// leftOrphans reports whether a failed attempt of w's lies above p's root, where only a new commit can find it.
+func (w *Writer) leftOrphans(p segment.Pointer) bool {
+	if !w.inDoubt {
+		return false
+	}
+	root, err := layout.ParseSerial(p.Root)
+	return err == nil && root.Next().Compare(w.next) < 0
+}
+
+func (a *Archive) collects(p segment.Pointer, now time.Time) bool {
+	return p.Garbage > 0 && now.UnixMilli()-p.GarbageSince >= a.deleteDelay
+}
+
+// Maintain does whatever is due: it writes a missing commit record, moves the start as far as keep allows, and deletes
+// the garbage and orphans that have waited out the delete delay.
+func (w *Writer) Maintain(ctx context.Context, p segment.Pointer, keep Retention, now time.Time) (segment.Pointer, error) {
+	p, err := w.resume(ctx, p, now)
+	if err == nil && (keep.trims(p, now) || w.leftOrphans(p)) {
+		p, err = w.rewrite(ctx, p, now, func(edit *manifest.Edit) error {
+			return edit.Trim(keep.Start, func(e manifest.Entry, remaining int64) bool { return keep.expires(e.Date, remaining, now) })
+		})
+	}
+	if err == nil && w.archive.collects(p, now) {
+		return w.collect(ctx, p, now)
+	}
+	return p, err
+}
+
+// collect deletes the garbage that is due. It notes its progress in the pointer alone: a new root would turn the
+// present one into garbage, and an idle partition would never come to rest.
+func (w *Writer) collect(ctx context.Context, p segment.Pointer, now time.Time) (segment.Pointer, error) {
+	root, _, err := w.loadRoot(ctx, p)
+	if err != nil {
+		return p, err
+	}
+	cutoff := now.UnixMilli() - w.archive.deleteDelay
+	d := deleter{archive: w.archive}
+	left := root.Garbage
+	for ; len(left) > 0 && left[0].Since <= cutoff; left = left[1:] {
+		if err := w.discard(ctx, &d, left[0]); err != nil {
+			return p, err
+		}
+	}
+	if err := d.flush(ctx); err != nil {
+		return p, err
+	}
+	next := p
+	next.Garbage, next.GarbageSince = len(left), 0
+	if len(left) > 0 {
+		next.GarbageSince = max(left[0].Since, cutoff+w.archive.deleteDelay/collectionsPerDelay)
+	}
+	return w.swap(ctx, p, next)
+}

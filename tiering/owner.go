@@ -1,0 +1,106 @@
+package tiering
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"varve/objectstore"
+	"varve/tiering/layout"
+	"varve/wire/segment"
+)
+
+// What [Archive.Check] can find, other than that the store is ours.
+var (
+	ErrUnclaimed  = errors.New("the store does not hold this cluster's ownership marker")
+	ErrForeign    = errors.New("the store belongs to another cluster")
+	ErrSuperseded = errors.New("a restored cluster has taken over the store")
+)
+
+const markerVersion = 1
+
+// Owner identifies the cluster that may write to a store.
+type Owner struct {
+	// Generation is 1 for the cluster that first used the store, and rises with each restore.
+	Generation int32  `json:"generation"`
+	ClusterID  string `json:"cluster_id"`
+	// StoreID is random, and tells apart two clusters that were given one cluster id.
+	StoreID string `json:"store_id"`
+}
+
+type marker struct {
+	Version int `json:"version"`
+	Owner
+}
+
+func decodeMarker(data []byte) (Owner, error) {
+	var m marker
+	if err := json.Unmarshal(data, &m); err != nil {
+		return Owner{}, fmt.Errorf("not an ownership marker: %w", err)
+	}
+	if m.Version > markerVersion {
+		return Owner{}, fmt.Errorf("ownership marker has version %d: %w", m.Version, segment.ErrNewerFormat)
+	}
+	return m.Owner, nil
+}
+
+// Claim writes this cluster's marker unless its generation, or a later one, has an owner. It then answers as
+// [Archive.Check] does, so it may be repeated.
+func (a *Archive) Claim(ctx context.Context) error {
+	if err := a.Check(ctx); !errors.Is(err, ErrUnclaimed) {
+		return err
+	}
+	data, err := json.Marshal(marker{markerVersion, a.owner})
+	if err != nil {
+		return err
+	}
+	// ErrExists may be the store's own retry meeting our first attempt, so the marker's content decides.
+	if err := a.store.Create(ctx, layout.Marker(a.owner.Generation), append(data, '\n')); err != nil && !errors.Is(err, objectstore.ErrExists) {
+		return fmt.Errorf("claim the store: %w", err)
+	}
+	return a.Check(ctx)
+}
+
+// Check reads the markers. It returns nil if the store is ours, [ErrUnclaimed], [ErrForeign] or [ErrSuperseded] if it
+// is not, and any other error if it cannot tell. Once it has found a successor, every Writer refuses to work.
+func (a *Archive) Check(ctx context.Context) error {
+	var latest int32
+	var ownGeneration bool
+	for found, err := range a.store.List(ctx, layout.Owners, "") {
+		if err != nil {
+			return fmt.Errorf("read the ownership markers: %w", err)
+		}
+		if generation, ok := layout.MarkerGeneration(found.Name); ok {
+			latest, ownGeneration = max(latest, generation), ownGeneration || generation == a.owner.Generation
+		}
+	}
+	if latest < a.owner.Generation {
+		return fmt.Errorf("%w (%s): point --store at the cluster's bucket, or copy the old store there first",
+			ErrUnclaimed, layout.Marker(a.owner.Generation))
+	}
+	name := layout.Marker(latest)
+	if ownGeneration {
+		name = layout.Marker(a.owner.Generation)
+	}
+	owner, err := download(ctx, a.store, name, whole(), decodeMarker)
+	if err != nil {
+		return err
+	}
+	if owner != a.owner {
+		return fmt.Errorf("%w (cluster %q, says %s): give --store an empty bucket or prefix, or start with that cluster's data folder",
+			ErrForeign, owner.ClusterID, name)
+	}
+	if latest > a.owner.Generation {
+		a.successor.Store(latest)
+	}
+	return a.superseded()
+}
+
+func (a *Archive) superseded() error {
+	if successor := a.successor.Load(); successor != 0 {
+		return fmt.Errorf("%w (generation %d; this is %d): move clients to that cluster and shut this one down",
+			ErrSuperseded, successor, a.owner.Generation)
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package tiering
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"varve/cache"
+	"varve/wire/batch"
+	"varve/wire/kafka"
+	"varve/wire/segment"
+)
+
+// ErrPending says that a read's bytes are on their way.
+var ErrPending = cache.ErrPending
+
+// Reader answers questions from the archive as the local log would. It is safe for concurrent use. An object that is
+// missing, damaged or frozen gives an error that names it.
+type Reader struct {
+	cache *cache.Cache
+	// ctx ends when the reader closes. It is cancelled under mu, and planners start only under mu while it lasts.
+	ctx      context.Context
+	cancel   context.CancelFunc
+	planners sync.WaitGroup
+
+	mu      sync.Mutex
+	cursors map[kafka.PartitionID][]*cursor
+	// byUse has every cursor, the longest unused in front.
+	byUse list.List
+}
+
+// NewReader returns a reader of the store behind c. It must be closed before c is.
+func NewReader(c *cache.Cache) *Reader {
+	r := &Reader{cache: c, cursors: map[kafka.PartitionID][]*cursor{}}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	return r
+}
+
+// Close stops the work that reads have left running. Ranges that were handed out stay valid.
+func (r *Reader) Close() {
+	r.mu.Lock()
+	r.cancel()
+	for r.byUse.Len() > 0 {
+		r.forget(r.byUse.Front().Value.(*cursor))
+	}
+	r.mu.Unlock()
+	r.planners.Wait()
+}
+
+// Read answers q, whose From must lie in [p.Start, p.End), from one chunk. It never waits for the store. If the chunk
+// is not at hand it returns [ErrPending], and signals wake, which must have a buffer, when it is worth asking again;
+// the download goes on whether or not the caller does. The answer is empty only if q's limits admit no batch.
+func (r *Reader) Read(id kafka.PartitionID, p segment.Pointer, q segment.Query, wake chan<- struct{}) (segment.Read, error) {
+	v := view{r.cache, id, p}
+	if q.From < p.Start || q.From >= p.End {
+		return segment.Read{}, v.lacks(q.From)
+	}
+	if q.From >= q.Until || (q.MaxBytes < batch.HeaderSize && !q.AtLeastOne) {
+		return segment.Read{}, nil
+	}
+	c, at, pin, err := r.pin(v, q.From, wake)
+	if err != nil {
+		return segment.Read{}, err
+	}
+	var read segment.Read
+	file, err := pin.Open()
+	if err == nil {
+		read, err = at.index.Locate(file, q)
+	}
+	if err != nil {
+		return segment.Read{}, unreadable(pin, at.object, err)
+	}
+	if read.Len == 0 {
+		pin.Release()
+		return segment.Read{}, nil
+	}
+	read.Pin, read.Aborts = pin, at.aborts.Overlapping(q.From, read.Next)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c.served(at, read.Next)
+	return read, nil
+}
+
+// pin finds the cursor for an offset, and the chunk that holds it.
+func (r *Reader) pin(v view, offset kafka.Offset, wake chan<- struct{}) (*cursor, *piece, *cache.Pin, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil {
+		return nil, nil, nil, errors.New("the archive's reader is closed")
+	}
+	c := r.cursorAt(v.id, offset)
+	pin, err := c.stream.Pin(wake)
+	if planErr := r.plan(c, v); len(c.pieces) == 0 {
+		if planErr != nil {
+			return nil, nil, nil, planErr
+		}
+		c.waiters.Add(wake)
+		return nil, nil, nil, ErrPending
+	}
+	return c, c.pieces[0], pin, err
+}
+
+// unreadable releases a chunk whose file is at fault, so that the next read downloads it again.
+func unreadable(pin *cache.Pin, object string, err error) error {
+	pin.Discard()
+	pin.Release()
+	// The cause stays text: a *segment.DamageError would tell the caller that its own log is damaged.
+	return fmt.Errorf("read the cached copy of archive object %s: %s", object, err.Error())
+}

@@ -1,0 +1,194 @@
+package tiering
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"time"
+
+	"varve/tiering/layout"
+	"varve/tiering/manifest"
+	"varve/tiering/object"
+	"varve/wire/kafka"
+	"varve/wire/segment"
+)
+
+// Commit replaces a partition's pointer with next, if it still equals prev and the writer's leader epoch is still
+// the partition's. After an error the swap may have happened, or may yet happen.
+type Commit func(ctx context.Context, prev, next segment.Pointer) error
+
+// Writer changes one partition's archive for one leader epoch. It takes one call at a time.
+//
+// Each call is given the pointer as the caller's metadata has it. A stale one only makes the call fail. Each returns
+// the newest pointer that it knows to have been committed, with an error too.
+type Writer struct {
+	archive *Archive
+	id      kafka.PartitionID
+	commit  Commit
+	// next is the first serial not yet issued.
+	next layout.Serial
+	// inDoubt says that the serials issued last belong to an attempt that reported failure.
+	inDoubt bool
+}
+
+// Writer returns the writer for a leader epoch. There must never be two for one partition and epoch, even across a
+// restart, because they would issue the same names.
+func (a *Archive) Writer(id kafka.PartitionID, epoch kafka.LeaderEpoch, commit Commit) *Writer {
+	return &Writer{archive: a, id: id, commit: commit, next: layout.Serial{Generation: a.owner.Generation, Epoch: epoch}}
+}
+
+// Append uploads s and commits it. s starts at p.End or, if the log's start has passed the archive, above it, and
+// then replaces all that the archive holds. If p covers s already, Append only writes a missing commit record.
+// Damage to the local file is a [*segment.DamageError]. The caller releases s.
+func (w *Writer) Append(ctx context.Context, p segment.Pointer, s segment.Sealed, now time.Time) (segment.Pointer, error) {
+	p, err := w.resume(ctx, p, now)
+	if err != nil || s.End <= p.End {
+		return p, err
+	}
+	if s.Start < p.End {
+		return p, fmt.Errorf("segment [%d, %d) overlaps the archive, which ends at %d", s.Start, s.End, p.End)
+	}
+	built, err := object.Build(s, w.archive.chunkBytes)
+	if err != nil {
+		return p, err
+	}
+	if built.FooterSpan.Pos+built.FooterSpan.Len-s.Len > maxMetadataBytes {
+		return p, fmt.Errorf("the footer and producer snapshot of segment [%d, %d) exceed %d bytes", s.Start, s.End, maxMetadataBytes)
+	}
+	entry := manifest.Entry{Extent: built.Extent, Date: built.Extent.MaxTimestamp, LastEpoch: built.LastEpoch, Footer: built.FooterSpan}
+	if entry.Date < 0 {
+		entry.Date = now.UnixMilli()
+	}
+	next, err := w.rewrite(ctx, p, now, func(edit *manifest.Edit) error {
+		entry.Serial = w.issue()
+		edit.Append(entry)
+		return w.archive.store.Put(ctx, layout.Segments.Name(w.id, entry.Serial), built, built.Size())
+	})
+	if next.End == s.End {
+		w.archive.uploads.Add(ctx, 1)
+		w.archive.uploadedBytes.Add(ctx, built.Size())
+	}
+	return next, err
+}
+
+// resume checks that w may build on p, and writes p's commit record if that is missing.
+func (w *Writer) resume(ctx context.Context, p segment.Pointer, now time.Time) (segment.Pointer, error) {
+	if err := w.archive.superseded(); err != nil || p.Root == "" {
+		return p, err
+	}
+	serial, err := layout.ParseSerial(p.Root)
+	if err != nil {
+		return p, err
+	}
+	if serial.Compare(w.next) >= 0 {
+		return p, fmt.Errorf("the archive of %s has root %s, from a later writer than that of leader epoch %d", w.id, serial, w.next.Epoch)
+	}
+	if p.Recorded {
+		return p, nil
+	}
+	return w.record(ctx, p, serial, now.UnixMilli())
+}
+
+// record writes the commit record for p's root. Readers of the bucket have used the root before it until now, so
+// for a record that comes late, the delete delay starts over at garbageSince.
+func (w *Writer) record(ctx context.Context, p segment.Pointer, root layout.Serial, garbageSince int64) (segment.Pointer, error) {
+	if err := w.put(ctx, layout.Commits.Name(w.id, root), manifest.EncodeRecord(root)); err != nil {
+		return p, err
+	}
+	next := p
+	next.Recorded, next.GarbageSince = true, max(p.GarbageSince, garbageSince)
+	return w.swap(ctx, p, next)
+}
+
+// rewrite commits and records the root that change makes of p's. p must be recorded. A failure before the swap leaves
+// objects that nothing refers to; the next commit finds them as the gap between its serials and those of p.
+func (w *Writer) rewrite(ctx context.Context, p segment.Pointer, now time.Time, change func(*manifest.Edit) error) (segment.Pointer, error) {
+	edit := &manifest.Edit{
+		Root: &manifest.Root{}, Now: now.UnixMilli(), Fanout: w.archive.fanout,
+		Load: func(page manifest.Entry) ([]manifest.Entry, error) {
+			return download(ctx, w.archive.store, layout.Manifests.Name(w.id, page.Serial), whole(), pageDecoder(page))
+		},
+		Save: func(data []byte) (layout.Serial, error) {
+			serial := w.issue()
+			return serial, w.put(ctx, layout.Manifests.Name(w.id, serial), data)
+		},
+	}
+	var before layout.Serial
+	if p.Root != "" {
+		var err error
+		if edit.Root, before, err = w.loadRoot(ctx, p); err != nil {
+			return p, err
+		}
+		edit.Retire(manifest.Garbage{Kind: manifest.Commit, Serial: before})
+	}
+	if w.next != before.Next() && w.next != (layout.Serial{Generation: 1}) {
+		edit.Retire(manifest.Garbage{Kind: manifest.Gap, Serial: before, Until: w.next})
+	}
+	if err := change(edit); err != nil {
+		return p, err
+	}
+	data, err := edit.Finish()
+	if err != nil {
+		return p, err
+	}
+	serial, err := edit.Save(data)
+	if err != nil {
+		return p, err
+	}
+	next := edit.Root.Pointer(serial)
+	if p.Garbage > 0 {
+		next.GarbageSince = max(next.GarbageSince, p.GarbageSince)
+	}
+	if p, err = w.swap(ctx, p, next); err != nil {
+		return p, err
+	}
+	w.inDoubt = false
+	return w.record(ctx, p, serial, p.GarbageSince)
+}
+
+func (w *Writer) issue() layout.Serial {
+	serial := w.next
+	w.next, w.inDoubt = serial.Next(), true
+	return serial
+}
+
+func (w *Writer) swap(ctx context.Context, prev, next segment.Pointer) (segment.Pointer, error) {
+	if err := w.commit(ctx, prev, next); err != nil {
+		return prev, fmt.Errorf("commit the archive of %s: %w", w.id, err)
+	}
+	return next, nil
+}
+
+func (w *Writer) put(ctx context.Context, name string, data []byte) error {
+	return w.archive.store.Put(ctx, name, bytes.NewReader(data), int64(len(data)))
+}
+
+// loadRoot returns p's root without the garbage that has been deleted since it was written.
+func (w *Writer) loadRoot(ctx context.Context, p segment.Pointer) (*manifest.Root, layout.Serial, error) {
+	serial, err := layout.ParseSerial(p.Root)
+	if err != nil {
+		return nil, serial, err
+	}
+	root, err := download(ctx, w.archive.store, layout.Manifests.Name(w.id, serial), whole(), rootDecoder(p))
+	if err != nil {
+		return nil, serial, err
+	}
+	root.Garbage = root.Garbage[len(root.Garbage)-p.Garbage:]
+	return root, serial, nil
+}
+
+func pageDecoder(page manifest.Entry) func([]byte) ([]manifest.Entry, error) {
+	return func(data []byte) ([]manifest.Entry, error) { return manifest.DecodePage(data, page.Level) }
+}
+
+// rootDecoder decodes a root, and refuses one that is not the root that p was made from.
+func rootDecoder(p segment.Pointer) func([]byte) (*manifest.Root, error) {
+	return func(data []byte) (*manifest.Root, error) {
+		root, err := manifest.DecodeRoot(data)
+		if err == nil && (root.Start != p.Start || root.End != p.End || p.Garbage < 0 || p.Garbage > len(root.Garbage)) {
+			return nil, fmt.Errorf("the root, for offsets [%d, %d), is not the one that the cluster committed for [%d, %d)",
+				root.Start, root.End, p.Start, p.End)
+		}
+		return root, err
+	}
+}
