@@ -16,10 +16,11 @@ const (
 	maxIdleConns = 256
 
 	// An object larger than multipartAbove goes up in parts of partBytes, partsAtOnce at a time. Parts are streamed
-	// from the caller's body, so they cost connections and no memory.
+	// from the caller's body, each through a buffer of copyBytes.
 	multipartAbove = 32 << 20
 	partBytes      = 16 << 20
 	partsAtOnce    = 4
+	copyBytes      = 256 << 10
 	// abortTimeout bounds the clean-up of a failed upload, which goes on after the caller's context has ended.
 	abortTimeout = 3 * time.Second
 

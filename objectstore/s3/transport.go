@@ -2,6 +2,7 @@ package s3
 
 import (
 	"context"
+	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -56,6 +57,19 @@ func (c stallConn) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	return c.Conn.Write(p)
+}
+
+// ReadFrom is how net/http sends a body without TLS. Left to itself it would use pieces of 32 KiB.
+func (c stallConn) ReadFrom(body io.Reader) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{c}, body, copyBuffer(body))
+}
+
+// copyBuffer returns a buffer for copying body, no larger than a body of known length needs.
+func copyBuffer(body io.Reader) []byte {
+	if limited, ok := body.(*io.LimitedReader); ok {
+		return make([]byte, max(1, min(limited.N, copyBytes)))
+	}
+	return make([]byte, copyBytes)
 }
 
 func newRetryer(backoff time.Duration) aws.Retryer {

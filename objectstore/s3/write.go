@@ -2,6 +2,7 @@ package s3
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/md5"
 	"encoding/base64"
@@ -117,8 +118,9 @@ func (s *Store) checksum(body *io.SectionReader) (checksum, error) {
 	if s.md5 {
 		digest, header = md5.New(), &sum.md5
 	}
-	if _, err := io.CopyN(digest, io.NewSectionReader(body, 0, body.Size()), body.Size()); err != nil {
-		return sum, fmt.Errorf("reading %d bytes of body: %w", body.Size(), err)
+	rest := &io.LimitedReader{R: io.NewSectionReader(body, 0, body.Size()), N: body.Size()}
+	if _, err := io.CopyBuffer(digest, rest, copyBuffer(rest)); rest.N > 0 {
+		return sum, fmt.Errorf("reading %d bytes of body: %w", body.Size(), cmp.Or(err, io.ErrUnexpectedEOF))
 	}
 	*header = new(base64.StdEncoding.EncodeToString(digest.Sum(nil)))
 	return sum, nil
