@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"math"
+
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -165,3 +167,6 @@ func (e fetchEncoder) tags(tags kmsg.Tags) {
 		e.buffer = tags.AppendEach(kbin.AppendUvarint(e.buffer, uint32(tags.Len())))
 	}
 }
+
+// NextSessionEpoch returns the epoch that follows one in a fetch session. It wraps to 1, because 0 opens a session.
+func NextSessionEpoch(epoch int32) int32 { return epoch%math.MaxInt32 + 1 }

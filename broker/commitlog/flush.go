@@ -100,6 +100,13 @@ func (l *Log) Checkpoint(committed kafka.Offset) error {
 	return nil
 }
 
+// OwesSummary reports whether a sealed segment is waiting for a checkpoint.
+func (l *Log) OwesSummary() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.segments, func(s *logSegment) bool { return s.unsummarised != nil })
+}
+
 type owedSummary struct {
 	summary
 	index segment.Index

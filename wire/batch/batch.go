@@ -127,10 +127,12 @@ func (b Batch) finish() {
 func CheckHeader(data []byte) error {
 	b := Batch(data)
 	switch {
-	case len(b) > atMagic && b[atMagic] != magic:
-		return kafka.Errorf(kerr.InvalidRecord, "batch has format version %d; only version %d is supported", b[atMagic], magic)
+	case len(b) > atMagic && b[atMagic] < magic:
+		return kafka.Errorf(kerr.InvalidRecord, "batch has the old format version %d; only version %d is supported", b[atMagic], magic)
+	case len(b) > atMagic && b[atMagic] > magic:
+		return kafka.Errorf(kerr.CorruptMessage, "batch has the unknown format version %d", b[atMagic])
 	case len(b) < HeaderSize:
-		return kafka.Errorf(kerr.CorruptMessage, "batch of %d bytes is shorter than its header", len(b))
+		return kafka.Errorf(kerr.InvalidRecord, "batch of %d bytes is shorter than its header", len(b))
 	case b.Size() < HeaderSize:
 		return kafka.Errorf(kerr.CorruptMessage, "batch claims %d bytes, less than its header", b.Size())
 	case b.End() <= b.Start():
@@ -146,7 +148,7 @@ func Cut(data []byte) (first Batch, rest []byte, err error) {
 	}
 	size := Batch(data).Size()
 	if size > int64(len(data)) {
-		return nil, nil, kafka.Errorf(kerr.CorruptMessage, "batch claims %d bytes but only %d follow", size, len(data))
+		return nil, nil, kafka.Errorf(kerr.InvalidRecord, "batch claims %d bytes but only %d follow", size, len(data))
 	}
 	first = data[:size:size]
 	if stated, actual := uint32(first.int32(atCRC)), Checksum(first[atAttributes:]); stated != actual {

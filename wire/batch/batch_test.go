@@ -103,8 +103,8 @@ func TestRefusals(t *testing.T) {
 		want *kerr.Error
 	}{
 		"nothing":           {nil, kerr.InvalidRecord},
-		"short header":      {sample()[:30], kerr.CorruptMessage},
-		"cut short":         {sample()[:HeaderSize+3], kerr.CorruptMessage},
+		"short header":      {sample()[:30], kerr.InvalidRecord},
+		"cut short":         {sample()[:HeaderSize+3], kerr.InvalidRecord},
 		"negative length":   {putInt32(atLength, -1)(sample()), kerr.CorruptMessage},
 		"wrong checksum":    {flipped, kerr.CorruptMessage},
 		"old magic":         {edited(func(b Batch) Batch { b[atMagic] = 1; return b }), kerr.InvalidRecord},

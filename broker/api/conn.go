@@ -1,0 +1,186 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/wire"
+)
+
+// conn is one connection. Its goroutine reads and handles requests in order. Only writes overlap: while some await
+// acknowledgement, later ones are appended, and a second goroutine answers them all in turn.
+type conn struct {
+	*Server
+	call
+	socket net.Conn
+	reader *wire.Reader
+	// writer belongs to the second goroutine while unanswered is not 0, and to the first otherwise.
+	writer     *wire.Writer
+	waiting    chan *produced
+	unanswered atomic.Int32
+	answered   sync.WaitGroup
+	// peerSession is a follower's fetch session, which lasts as long as its connection.
+	peerSession *fetchSession
+}
+
+func (s *Server) serveConn(socket net.Conn, listener string) {
+	host, _, _ := net.SplitHostPort(socket.RemoteAddr().String())
+	c := &conn{Server: s, call: call{ctx: s.ctx, host: host, listener: listener}, socket: socket, writer: wire.NewWriter(socket)}
+	c.reader = wire.NewReader(s.ctx, socket, s.budget, c.admit, s.settings.ConnectionsMaxIdle)
+	defer socket.Close()
+	defer context.AfterFunc(s.ctx, c.stopReading)()
+	defer context.AfterFunc(s.grace, func() { _ = socket.Close() })()
+
+	err := c.serve()
+	c.reader.Release()
+	if c.waiting != nil {
+		close(c.waiting)
+	}
+	c.answered.Wait()
+	_ = c.writer.Flush() // the replies to the requests before a bad one
+	if c.peerSession != nil {
+		c.peerSession.close()
+	}
+	var network *net.OpError
+	if s.ctx.Err() == nil && !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrDeadlineExceeded) && !errors.As(err, &network) {
+		s.refused(socket, err)
+	}
+}
+
+func (c *conn) stopReading() {
+	if half, ok := c.socket.(interface{ CloseRead() error }); !ok || half.CloseRead() != nil {
+		_ = c.socket.Close()
+	}
+}
+
+// admit implements [wire.Gate].
+func (c *conn) admit(key kmsg.Key, version int16, size int) (flexible bool, err error) {
+	if key < 0 || int(key) >= len(c.endpoints) || c.endpoints[key] == nil || c.listener == peerListener && key != kmsg.Fetch {
+		return false, fmt.Errorf("request key %d (%s) is not served here", key, key.Name())
+	}
+	e, limit := c.endpoints[key], c.settings.SocketRequestMaxBytes
+	if key != kmsg.Produce {
+		limit = min(limit, e.frameBytes)
+	}
+	switch {
+	case size > limit:
+		return false, fmt.Errorf("%s request of %d bytes exceeds the limit of %d", key.Name(), size, limit)
+	case key == kmsg.ApiVersions && version > e.max:
+		return false, nil // it is answered without being parsed
+	case version < e.min || version > e.max:
+		return false, fmt.Errorf("%s v%d is outside the supported %d-%d", key.Name(), version, e.min, e.max)
+	}
+	return version >= e.flexibleFrom, nil
+}
+
+func (c *conn) serve() (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.logger.Error("a request panicked", "cause", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("internal error: %v", cause)
+		}
+	}()
+	for c.Server.ctx.Err() == nil {
+		// Replies wait while more requests are already here, so that one write carries them all.
+		if c.unanswered.Load() == 0 && !c.reader.Ready() {
+			if err := c.writer.Flush(); err != nil {
+				return err
+			}
+		}
+		frame, err := c.reader.Next()
+		if err != nil {
+			return err
+		}
+		if frame.Key == kmsg.Produce {
+			err = c.produce(frame)
+		} else {
+			err = c.handle(frame)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// handle serves any request but Produce, once all before it are answered.
+func (c *conn) handle(frame wire.Frame) error {
+	if string(frame.ClientID) != c.clientID {
+		c.clientID = string(frame.ClientID)
+	}
+	e := c.endpoints[frame.Key]
+	var request kmsg.Request
+	if frame.Version <= e.max {
+		var err error
+		if request, err = c.reader.Decode(frame); err != nil {
+			return err
+		}
+	}
+	c.reader.Release()
+	c.answered.Wait()
+	if err := c.writer.Flush(); err != nil {
+		return err
+	}
+	defer c.metrics.served(frame.Key, time.Now())
+	switch {
+	case request == nil:
+		c.writer.Reply(frame.Header, c.apiVersionsTooNew())
+	case frame.Key == kmsg.Fetch:
+		c.writer.FetchReply(frame.Header, c.fetch(request.(*kmsg.FetchRequest)))
+	default:
+		response := e.handle(c.Server, &c.call, request)
+		response.SetVersion(frame.Version)
+		c.writer.Reply(frame.Header, response)
+	}
+	return nil
+}
+
+// answer replies to a write now if it can, and otherwise once it and all before it are decided.
+func (c *conn) answer(p *produced) error {
+	if c.unanswered.Load() == 0 {
+		if p.decided() {
+			c.finishProduce(p)
+			return nil
+		}
+		if err := c.writer.Flush(); err != nil {
+			return err
+		}
+	}
+	if c.waiting == nil {
+		c.waiting = make(chan *produced, maxWaitingReplies)
+		go c.answerInTurn()
+	}
+	c.answered.Add(1)
+	c.unanswered.Add(1)
+	c.waiting <- p
+	return nil
+}
+
+func (c *conn) answerInTurn() {
+	for p := range c.waiting {
+		if !p.decided() {
+			c.flushOrClose()
+		}
+		if c.finishProduce(p); len(c.waiting) == 0 {
+			c.flushOrClose()
+		}
+		c.unanswered.Add(-1)
+		c.answered.Done()
+	}
+}
+
+func (c *conn) flushOrClose() {
+	if c.writer.Flush() != nil {
+		_ = c.socket.Close()
+	}
+}

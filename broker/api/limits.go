@@ -1,0 +1,39 @@
+package api
+
+import "time"
+
+const (
+	// A request larger than its limit closes the connection before it is read. Produce has socket.request.max.bytes.
+	// listFrameBytes is for requests that can name every partition or carry a group's assignment.
+	controlFrameBytes = 1 << 20
+	listFrameBytes    = 8 << 20
+
+	// maxWaitingReplies is how many writes of one connection may await acknowledgement. Then it is not read from.
+	maxWaitingReplies = 64
+
+	// maxFetchWait caps a long poll, which holds its connection even if the client has gone.
+	maxFetchWait = 5 * time.Minute
+	// maxSessionPartitions bounds one fetch session, and maxCachedPartitions all of the clients' together. A fetch
+	// that would pass either is served without a session.
+	maxSessionPartitions = 200_000
+	maxCachedPartitions  = 1_000_000
+	// sessionIdleTime is how long a fetch session is safe from being replaced by another.
+	sessionIdleTime = 2 * time.Minute
+
+	// lookupTimeout is how long a request without a timeout of its own may wait for the bucket, and
+	// maxParallelLookups how many of its partitions do so at once.
+	lookupTimeout      = 25 * time.Second
+	maxParallelLookups = 64
+
+	// producerIDBlock is how many ids one write to the metadata store reserves, and producerIDTimeout how long a
+	// producer waits for that write before it is told to try again.
+	producerIDBlock   = 1000
+	producerIDTimeout = 2 * time.Second
+
+	// acceptPause follows a failed accept, as when descriptors have run out.
+	acceptPause = 100 * time.Millisecond
+	// closeGrace is how long a stopping node waits to answer the writes that it has taken.
+	closeGrace = 2 * time.Second
+	// repeatLogInterval keeps bad connections, or readers of a dead bucket, from flooding the log.
+	repeatLogInterval = time.Second
+)

@@ -1,0 +1,71 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+)
+
+type metrics struct {
+	duration metric.Float64Histogram
+	byKey    [][]metric.RecordOption
+
+	// These change with every batch, so they are plain counters that are read at a scrape.
+	produced, fetchedLocal, fetchedCold, replicated, refusals atomic.Int64
+}
+
+func (s *Server) instrument(meter metric.Meter) error {
+	m := &s.metrics
+	m.byKey = make([][]metric.RecordOption, len(s.endpoints))
+	for key, e := range s.endpoints {
+		if e != nil {
+			m.byKey[key] = []metric.RecordOption{metric.WithAttributeSet(attribute.NewSet(attribute.String("api", e.key.Name())))}
+		}
+	}
+	var errs []error
+	keep := func(_ any, err error) { errs = append(errs, err) }
+	observe := func(value func() int64, labels ...attribute.KeyValue) metric.Int64ObservableOption {
+		return metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
+			o.Observe(value(), metric.WithAttributes(labels...))
+			return nil
+		})
+	}
+	bytes := metric.WithUnit("By")
+	keep(meter.Int64ObservableCounter("varve.produce.size", bytes, metric.WithDescription("Batches accepted from producers."),
+		observe(m.produced.Load)))
+	keep(meter.Int64ObservableCounter("varve.fetch.size", bytes, metric.WithDescription("Batches sent to consumers, by the tier that held them."),
+		observe(m.fetchedLocal.Load, attribute.String("tier", "local")), observe(m.fetchedCold.Load, attribute.String("tier", "archive"))))
+	keep(meter.Int64ObservableCounter("varve.replication.size", bytes, metric.WithDescription("Batches sent to followers."),
+		observe(m.replicated.Load)))
+	keep(meter.Int64ObservableCounter("varve.connections.refused", metric.WithDescription("Connections closed for bad input or for a limit."),
+		observe(m.refusals.Load)))
+	keep(meter.Int64ObservableGauge("varve.connections.open", metric.WithDescription("Connections of clients."), observe(s.clients.Load)))
+	keep(meter.Int64ObservableGauge("varve.request.memory", bytes, metric.WithDescription("The part of queued.max.request.bytes in use."),
+		observe(s.budget.Used)))
+	var err error
+	m.duration, err = meter.Float64Histogram("varve.request.duration", metric.WithUnit("s"),
+		metric.WithDescription("From a request's arrival until its reply is ready, long polls included."),
+		metric.WithExplicitBucketBoundaries(0.0001, 0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1, 5, 30))
+	return errors.Join(append(errs, err)...)
+}
+
+func (m *metrics) served(key kmsg.Key, began time.Time) {
+	m.duration.Record(context.Background(), time.Since(began).Seconds(), m.byKey[key]...)
+}
+
+// refused notes a connection that is being closed for what it sent, or for a limit.
+func (s *Server) refused(socket net.Conn, cause error) {
+	s.metrics.refusals.Add(1)
+	s.refusalLog.Do(func() { s.logger.Warn("closing a connection", "client", socket.RemoteAddr().String(), "cause", cause) })
+}
+
+// coldReadFailed logs the cause, which names the object, because these replies have no room for a message.
+func (s *Server) coldReadFailed(cause error) {
+	s.coldReadLog.Do(func() { s.logger.Error("cannot read from the archive", "error", cause) })
+}

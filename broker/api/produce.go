@@ -1,0 +1,137 @@
+package api
+
+// Produce 3-13. Unlike Kafka, a connection's next write is appended while the last still awaits acknowledgement.
+// Appends and replies keep their order. A refusal has a message, but no list of the records at fault.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/broker/replica"
+	"varve/metadata/model"
+	"varve/wire"
+	"varve/wire/batch"
+	"varve/wire/kafka"
+)
+
+// produced is a Produce request whose batches have been appended or refused.
+type produced struct {
+	header   wire.Header
+	began    time.Time
+	timeout  time.Duration
+	response kmsg.ProduceResponse
+	pending  []pendingWrite
+}
+
+type pendingWrite struct {
+	ack   *replica.Ack
+	id    kafka.PartitionID
+	reply *kmsg.ProduceResponseTopicPartition
+}
+
+func (c *conn) produce(frame wire.Frame) error {
+	request, err := wire.ParseProduce(frame)
+	if err != nil {
+		return err
+	}
+	p := &produced{header: frame.Header, began: time.Now(), timeout: request.Timeout}
+	p.header.ClientID, p.response.Version = nil, frame.Version
+	p.response.Topics = make([]kmsg.ProduceResponseTopic, len(request.Topics))
+	image := c.metadata.Image()
+	var failure error
+	for t, topic := range request.Topics {
+		replies := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
+		p.response.Topics[t] = kmsg.ProduceResponseTopic{Topic: topic.Name, TopicID: topic.ID, Partitions: replies}
+		for i, partition := range topic.Partitions {
+			write := pendingWrite{reply: &replies[i]}
+			write.reply.Default()
+			write.reply.Partition = partition.Index
+			state, err := find(image, topic.Name, topic.ID, frame.Version >= wire.FirstProduceByID, partition.Index)
+			if err == nil {
+				write.id = state.ID()
+				err = c.appendBatch(image, state, partition.Records, request.Acks, frame.Version, &write)
+			}
+			if err != nil {
+				failure = err
+				c.refuseWrite(p, write, err)
+			} else if write.ack != nil {
+				p.pending = append(p.pending, write)
+			}
+		}
+	}
+	c.reader.Release()
+	if request.Acks != 0 {
+		return c.answer(p)
+	}
+	if c.metrics.served(kmsg.Produce, p.began); failure != nil {
+		// Closing the connection is the only way to make this client look for the right leader.
+		return fmt.Errorf("a write with acks=0 failed: %w", failure)
+	}
+	return nil
+}
+
+func (s *Server) appendBatch(image *model.Image, state *model.Partition, records []byte, acks, version int16, write *pendingWrite) error {
+	switch {
+	case acks < -1 || acks > 1:
+		return kafka.Errorf(kerr.InvalidRequiredAcks, "acks is %d; it must be 0, 1 or -1", acks)
+	case kafka.IsInternal(state.Topic):
+		return kafka.Errorf(kerr.InvalidTopicException, "only its coordinator may write to %s", state.Topic)
+	case version < 7 && len(records) >= batch.HeaderSize && batch.Batch(records).Codec() == batch.Zstd:
+		return kafka.Errorf(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
+	}
+	partition, err := s.replicas.Partition(image, write.id)
+	if err != nil {
+		return err
+	}
+	receipt, err := partition.Produce(records, acks == -1)
+	if err != nil {
+		return err
+	}
+	s.metrics.produced.Add(int64(len(records)))
+	write.reply.BaseOffset, write.reply.LogStartOffset = int64(receipt.Start), int64(receipt.LogStart)
+	write.reply.LogAppendTime, write.ack = receipt.AppendTime, receipt.Ack
+	return nil
+}
+
+func (c *conn) refuseWrite(p *produced, write pendingWrite, err error) {
+	reply, version := write.reply, p.header.Version
+	reply.ErrorCode, reply.ErrorMessage, reply.BaseOffset, reply.LogAppendTime = kafka.Code(err), kafka.Message(err), -1, -1
+	if version < 4 && errors.Is(err, kerr.KafkaStorageError) { // a code that these clients do not know
+		reply.ErrorCode = kerr.NotLeaderForPartition.Code
+	}
+	if hint, ok := c.leaderHint(write.id, err); ok && version >= 10 {
+		reply.CurrentLeader.LeaderID, reply.CurrentLeader.LeaderEpoch = hint.broker.NodeID, hint.epoch
+		p.response.Brokers = appendBroker(p.response.Brokers, kmsg.ProduceResponseBroker(hint.broker))
+	}
+}
+
+func (p *produced) decided() bool {
+	for _, write := range p.pending {
+		if decided, _ := write.ack.Outcome(); !decided {
+			return false
+		}
+	}
+	return true
+}
+
+// finishProduce waits for what is undecided and adds the reply.
+func (c *conn) finishProduce(p *produced) {
+	ctx := c.grace
+	if !p.decided() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, p.began.Add(p.timeout))
+		defer cancel()
+	}
+	for _, write := range p.pending {
+		if err := write.ack.Wait(ctx); err != nil {
+			c.refuseWrite(p, write, err)
+		}
+	}
+	c.writer.Reply(p.header, &p.response)
+	c.metrics.served(kmsg.Produce, p.began)
+}

@@ -1,0 +1,155 @@
+// Package api serves the Kafka protocol: connections, the table of requests, and a file for each request.
+// Handlers translate between Kafka's messages and the rooms that do the work.
+package api
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"go.opentelemetry.io/otel/metric"
+	"golang.org/x/time/rate"
+
+	"varve/broker/group"
+	"varve/broker/replica"
+	"varve/metadata"
+	"varve/metadata/model"
+	"varve/metadata/settings"
+	"varve/wire"
+	"varve/wire/kafka"
+)
+
+// Config is what a [Server] needs from its node.
+type Config struct {
+	Settings *settings.Broker
+	Metadata *metadata.Store
+	Replicas *replica.Set
+	Groups   *group.Coordinator
+	// LogDir is the folder that DescribeLogDirs speaks of.
+	LogDir string
+	Logger *slog.Logger
+	Meter  metric.Meter
+}
+
+// Server answers requests on any number of listeners.
+type Server struct {
+	settings *settings.Broker
+	metadata *metadata.Store
+	replicas *replica.Set
+	groups   *group.Coordinator
+	logDir   string
+	logger   *slog.Logger
+	metrics  metrics
+
+	refusalLog, coldReadLog rate.Sometimes
+
+	endpoints   []*endpoint // by key
+	budget      *wire.Budget
+	sessions    *sessionCache
+	producerIDs producerIDs
+
+	// ctx ends when the server stops, and grace when requests that had begun by then have had their time.
+	ctx, grace     context.Context
+	stop, endGrace context.CancelFunc
+	running        sync.WaitGroup
+	clients        atomic.Int64
+}
+
+// New returns a server with no listeners.
+func New(config Config) (*Server, error) {
+	s := &Server{
+		settings: config.Settings, metadata: config.Metadata, replicas: config.Replicas, groups: config.Groups,
+		logDir: config.LogDir, logger: config.Logger,
+		endpoints: indexByKey(table()),
+		budget:    wire.NewBudget(config.Settings.QueuedMaxRequestBytes),
+		sessions:  newSessionCache(config.Settings.FetchSessionSlots),
+	}
+	s.refusalLog.Interval, s.coldReadLog.Interval = repeatLogInterval, repeatLogInterval
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.grace, s.endGrace = context.WithCancel(context.Background())
+	return s, s.instrument(config.Meter)
+}
+
+// peerListener is the name of the listener that followers fetch from. No client listener can have it.
+const peerListener = ""
+
+// Serve takes over a listener for clients, who are told the addresses of the listeners with that name.
+func (s *Server) Serve(listener net.Listener, name string) {
+	context.AfterFunc(s.ctx, func() { _ = listener.Close() })
+	s.running.Go(func() { s.accept(listener, name) })
+}
+
+// ServePeers takes over the listener for followers, on which only their fetches are answered.
+func (s *Server) ServePeers(listener net.Listener) { s.Serve(listener, peerListener) }
+
+func (s *Server) accept(listener net.Listener, name string) {
+	for {
+		socket, err := listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			s.logger.Warn("cannot accept a connection", "error", err)
+			time.Sleep(acceptPause)
+		case name == peerListener:
+			s.running.Go(func() { s.serveConn(socket, name) })
+		case s.clients.Add(1) > int64(s.settings.MaxConnections):
+			s.clients.Add(-1)
+			s.refused(socket, errors.New("the node has as many connections as max.connections allows"))
+			_ = socket.Close()
+		default:
+			s.running.Go(func() {
+				defer s.clients.Add(-1)
+				s.serveConn(socket, name)
+			})
+		}
+	}
+}
+
+// Close stops reading requests, lets writes that were appended be answered, and closes every connection.
+func (s *Server) Close() {
+	s.stop()
+	defer time.AfterFunc(closeGrace, s.endGrace).Stop()
+	s.running.Wait()
+	s.endGrace()
+}
+
+// call is the connection that a request came by.
+type call struct {
+	// ctx ends when the server stops.
+	ctx      context.Context
+	clientID string
+	// host is the client's address without its port.
+	host string
+	// listener is the name of the listener that the client reached.
+	listener string
+}
+
+// find returns the partition that a request names, by topic id if byID.
+func find(image *model.Image, name string, id kafka.TopicID, byID bool, index int32) (*model.Partition, error) {
+	var topic *model.Topic
+	if !byID {
+		topic = image.Topic(name)
+	} else if topic = image.TopicByID(id); topic == nil {
+		return nil, kerr.UnknownTopicID
+	}
+	if topic == nil || index < 0 || index >= topic.Partitions {
+		return nil, kerr.UnknownTopicOrPartition
+	}
+	return image.Partition(kafka.PartitionID{Topic: topic.ID, Index: index}), nil
+}
+
+// localReplica returns this node's replica of the named partition.
+func (s *Server) localReplica(topic string, index int32) (*replica.Partition, error) {
+	image := s.metadata.Image()
+	state, err := find(image, topic, kafka.TopicID{}, false, index)
+	if err != nil {
+		return nil, err
+	}
+	return s.replicas.Partition(image, state.ID())
+}

@@ -1,0 +1,3 @@
+package api
+
+func adminEndpoints() []endpoint { return nil }

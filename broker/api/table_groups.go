@@ -1,0 +1,3 @@
+package api
+
+func groupEndpoints() []endpoint { return nil }

@@ -1,0 +1,155 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"varve/cache"
+	"varve/metadata/model"
+	"varve/objectstore"
+	"varve/objectstore/metered"
+	"varve/objectstore/storeurl"
+	"varve/tiering"
+)
+
+// bucket is the node's access to the archive.
+type bucket struct {
+	archive *tiering.Archive
+	reader  *tiering.Reader
+	// owned says that the markers, when last read, named this cluster.
+	owned     atomic.Bool
+	outageLog rate.Sometimes
+}
+
+func (n *Node) openStore() (objectstore.Store, error) {
+	url := n.settings.Store
+	if url == "" && len(n.settings.Voters) > 1 {
+		return nil, errors.New("several nodes need a store that they share; pass --store with a bucket's URL")
+	} else if url == "" {
+		url = storeurl.ForFolder(filepath.Join(n.settings.DataDir, "archive"))
+	}
+	return storeurl.Open(context.Background(), url)
+}
+
+func (n *Node) openBucket(data *dataFolder) (*bucket, error) {
+	store, err := metered.Wrap(data.store, n.meter)
+	if err != nil {
+		return nil, err
+	}
+	cluster := n.metadata.Image().Cluster()
+	b := &bucket{outageLog: rate.Sometimes{Interval: outageLogInterval}}
+	b.archive, err = tiering.New(tiering.Config{Store: store, DeleteDelay: n.settings.ArchiveDeleteDelay, Meter: n.meter,
+		Owner: tiering.Owner{Generation: int32(cluster.Generation), ClusterID: cluster.ID, StoreID: cluster.ID}})
+	if err != nil {
+		return nil, err
+	}
+	size, err := n.cacheBytes()
+	if err != nil {
+		return nil, err
+	}
+	chunks, err := cache.New(cache.Config{Dir: data.cacheDir, Bytes: size, Store: store, Meter: n.meter, Logger: n.logger})
+	if err != nil {
+		return nil, err
+	}
+	b.reader = tiering.NewReader(chunks)
+	n.onClose(func() {
+		b.reader.Close()
+		chunks.Close()
+	})
+	return b, nil
+}
+
+// watchBucket keeps track of whose the bucket is, and purges deleted topics from it.
+func (n *Node) watchBucket(b *bucket) error {
+	verdict := make(chan error, 1)
+	n.loops.Go(func() { n.watchMarkers(b, verdict) })
+	n.every(purgeInterval, func() { n.purge(b) })
+	if n.metadata.Image().Broker(n.settings.NodeID) != nil {
+		return nil
+	}
+	select {
+	case err := <-verdict:
+		return err
+	case <-time.After(firstVerdictWait):
+		return nil
+	}
+}
+
+// watchMarkers sends its first definite answer to verdict. If that is that the bucket is not the cluster's, the
+// node was started with the wrong one, and stops. If it turns so later, the node only stops writing to it.
+func (n *Node) watchMarkers(b *bucket, verdict chan<- error) {
+	for pause := time.Duration(0); n.sleep(pause); {
+		err := n.checkMarkers(b)
+		wrong := errors.Is(err, tiering.ErrForeign) || errors.Is(err, tiering.ErrUnclaimed)
+		if err != nil && !wrong && !errors.Is(err, tiering.ErrSuperseded) {
+			if pause = markerRetry; !errors.Is(err, errNotYetClaimed) {
+				n.bucketFailed(b, err)
+			}
+			continue
+		}
+		if wrong && verdict != nil {
+			verdict <- err
+			n.fail(err)
+			return
+		}
+		if verdict != nil {
+			verdict <- nil
+		}
+		if verdict, pause = nil, markerInterval; err != nil {
+			n.logger.Error("uploads and deletions are stopped", "cause", err)
+		}
+		b.owned.Store(err == nil)
+		n.replicas.SetArchiving(err == nil)
+	}
+}
+
+var errNotYetClaimed = errors.New("the controller has not yet claimed the store")
+
+// checkMarkers lets only the controller's node claim a store, or nodes that were given different ones would each
+// claim their own.
+func (n *Node) checkMarkers(b *bucket) error {
+	ctx, cancel := context.WithTimeout(n.ctx, markerTimeout)
+	defer cancel()
+	cluster := n.metadata.Image().Cluster()
+	if cluster.StoreID != "" {
+		return b.archive.Check(ctx)
+	}
+	if !n.metadata.IsController() && len(n.settings.Voters) > 1 {
+		return errNotYetClaimed
+	}
+	if err := b.archive.Claim(ctx); err != nil {
+		return err
+	}
+	return n.metadata.Update(ctx, func(image *model.Image) (model.Txn, error) { return model.ClaimStore(image, cluster.ID) })
+}
+
+// purge waits out the delete delay, which also outlasts any upload that was under way when the topic went.
+func (n *Node) purge(b *bucket) {
+	if !b.owned.Load() || !n.metadata.IsController() {
+		return
+	}
+	for _, tombstone := range n.metadata.Image().Tombstones() {
+		if time.Since(tombstone.Time) < n.settings.ArchiveDeleteDelay {
+			continue
+		}
+		err := b.archive.Purge(n.ctx, tombstone.Topic)
+		if err == nil {
+			err = n.metadata.Update(n.ctx, func(image *model.Image) (model.Txn, error) { return model.ForgetTombstone(image, tombstone.Topic), nil })
+		}
+		if err != nil {
+			n.bucketFailed(b, err)
+			return
+		}
+	}
+}
+
+func (n *Node) bucketFailed(b *bucket, err error) {
+	if n.ctx.Err() == nil {
+		b.outageLog.Do(func() { n.logger.Warn("cannot use the bucket; still trying", "error", err) })
+	}
+}

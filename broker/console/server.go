@@ -1,0 +1,93 @@
+// Package console is a node's HTTP port: health, readiness, whether it is safe to stop, and metrics.
+package console
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"varve/metadata"
+	"varve/wire/kafka"
+)
+
+const (
+	// Beyond maxConnections a client waits to be accepted. A slow one is dropped after requestTimeout.
+	maxConnections = 256
+	requestTimeout = 30 * time.Second
+	maxHeaderBytes = 64 << 10
+	// syncTimeout is how long /safe-to-stop waits for a quorum to confirm that its view is current.
+	syncTimeout = 2 * time.Second
+)
+
+// Server answers from the moment that a node has bound its ports.
+type Server struct {
+	http http.Server
+	node kafka.NodeID
+	// store is nil unless the node serves Kafka clients.
+	store atomic.Pointer[metadata.Store]
+}
+
+// Serve takes over the listener.
+func Serve(listener net.Listener, node kafka.NodeID, metrics http.Handler, logger *slog.Logger) *Server {
+	routes := http.NewServeMux()
+	s := &Server{node: node, http: http.Server{
+		Handler: routes, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+	}}
+	routes.Handle("GET /metrics", metrics)
+	routes.Handle("GET /healthz", check(func(context.Context) []string { return nil }))
+	routes.Handle("GET /readyz", check(s.unready))
+	routes.Handle("GET /safe-to-stop", check(s.unsafeToStop))
+	go func() { _ = s.http.Serve(netutil.LimitListener(listener, maxConnections)) }() // it ends only with Close
+	return s
+}
+
+// Ready says that the node serves Kafka clients.
+func (s *Server) Ready(store *metadata.Store) { s.store.Store(store) }
+
+// Stopping says that it is about to stop doing so.
+func (s *Server) Stopping() { s.store.Store(nil) }
+
+// Close drops every connection.
+func (s *Server) Close() { _ = s.http.Close() }
+
+// check answers 200, or 503 with one objection a line.
+type check func(context.Context) (objections []string)
+
+func (c check) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if objections := c(r.Context()); len(objections) > 0 {
+		http.Error(w, strings.Join(objections, "\n"), http.StatusServiceUnavailable)
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	fmt.Fprintln(w, "ok")
+}
+
+const notServing = "the node is starting or stopping"
+
+func (s *Server) unready(context.Context) []string {
+	if s.store.Load() == nil {
+		return []string{notServing}
+	}
+	return nil
+}
+
+func (s *Server) unsafeToStop(ctx context.Context) []string {
+	store := s.store.Load()
+	if store == nil {
+		return []string{notServing}
+	}
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+	defer cancel()
+	if err := store.Sync(ctx); err != nil {
+		return []string{"no quorum of voters answers"}
+	}
+	return costOfLosing(store.Image(), s.node)
+}

@@ -1,0 +1,30 @@
+package broker
+
+import "time"
+
+const (
+	// logWorkers is how many logs are recovered, or flushed for a stop, at once.
+	logWorkers = 16
+
+	// handOverTimeout is how long a stopping node waits for its leaderships to move.
+	handOverTimeout = 20 * time.Second
+
+	// A node that the cluster has not seen before waits firstVerdictWait for the bucket to say whose it is, so that
+	// a wrong one ends the start. A later answer stops the node then.
+	firstVerdictWait = 250 * time.Millisecond
+	// markerTimeout bounds one look at the ownership markers. They are read again after markerRetry while the answer
+	// is unknown, and after markerInterval otherwise.
+	markerTimeout  = 20 * time.Second
+	markerRetry    = 500 * time.Millisecond
+	markerInterval = time.Minute
+
+	// purgeInterval is how often the controller's node looks for deleted topics whose objects can go.
+	purgeInterval = time.Second
+	// outageLogInterval is how often a bucket that stays out of reach is mentioned.
+	outageLogInterval = time.Minute
+
+	// Unless varve.cache.bytes is set, the cache may take one part in cacheShare of the disk, but at most half of
+	// what is free at the start, and at least minCacheBytes.
+	cacheShare    = 10
+	minCacheBytes = 64 << 20
+)

@@ -1,0 +1,253 @@
+// Package broker wires one node together, starts it and stops it. The work is done in the packages below it.
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/metric"
+
+	"varve/broker/api"
+	"varve/broker/console"
+	"varve/broker/group"
+	"varve/broker/replica"
+	"varve/metadata"
+	"varve/metadata/controller"
+	"varve/metadata/model"
+	"varve/metadata/settings"
+	"varve/wire/kafka"
+)
+
+// Node is a running node.
+type Node struct {
+	settings *settings.Broker
+	logger   *slog.Logger
+	meter    metric.Meter
+	ports    *ports
+	console  *console.Server
+	metadata *metadata.Store
+	replicas *replica.Set
+	groups   *group.Coordinator
+
+	// ctx ends the node's own loops.
+	ctx    context.Context
+	loops  sync.WaitGroup
+	failed chan error
+	// undo closes what has been opened, last first.
+	undo []func() error
+}
+
+// Start returns a node that serves clients. ctx bounds only the start, which waits for a quorum of voters but never
+// for the bucket. An error is one line that says what to do.
+func Start(ctx context.Context, config *settings.Broker, logger *slog.Logger) (*Node, error) {
+	n := &Node{settings: config, logger: logger, failed: make(chan error, 1)}
+	if err := n.start(ctx); err != nil {
+		_ = n.Close() // the first error is the one to act on
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *Node) start(ctx context.Context) error {
+	data, err := n.openData()
+	if err != nil {
+		return err
+	}
+	if err := n.listen(); err != nil {
+		return err
+	}
+	if err := n.openMetadata(ctx); err != nil {
+		return err
+	}
+	if err := data.logs.Claim(n.metadata.Image().Cluster().ID, n.settings.NodeID); err != nil {
+		return err
+	}
+	bucket, err := n.openBucket(data)
+	if err != nil {
+		return err
+	}
+	if err := n.openReplicas(data, bucket); err != nil {
+		return err
+	}
+	n.startLoops()
+	if err := n.watchBucket(bucket); err != nil {
+		return err
+	}
+	server, err := api.New(api.Config{Settings: n.settings, Metadata: n.metadata, Replicas: n.replicas, Groups: n.groups,
+		LogDir: data.logDir, Logger: n.logger, Meter: n.meter})
+	if err != nil {
+		return err
+	}
+	n.onClose(server.Close)
+	server.ServePeers(n.ports.replication)
+	if err := n.join(ctx, data); err != nil {
+		return err
+	}
+	for i, listener := range n.ports.clients {
+		server.Serve(listener, n.settings.Listeners[i].Name)
+	}
+	n.metadata.ServeView(n.ports.view)
+	n.console.Ready(n.metadata)
+	n.onClose(n.console.Stopping)
+	n.logger.Info("ready", "node", n.settings.NodeID, "cluster", n.metadata.Image().Cluster().ID,
+		"kafka", n.ports.clients[0].Addr().String(), "http", n.ports.http.Addr().String())
+	return nil
+}
+
+func (n *Node) openMetadata(ctx context.Context) (err error) {
+	s := n.settings
+	config := metadata.Config{
+		Dir: s.MetadataDir, Node: s.NodeID, Raft: peerEndpoint(s.Raft), Metadata: peerEndpoint(s.Metadata),
+		Logger: n.logger, Meter: n.meter,
+		Policy: func(image *model.Image, topic *model.Topic) controller.Policy {
+			t := s.Topic(topic.Name, topic.Config, partitionHolders(image))
+			return controller.Policy{MinISR: t.MinInsyncReplicas, Unclean: t.UncleanLeaderElection}
+		},
+	}
+	if s.AutoLeaderRebalance {
+		config.PreferredInterval = s.LeaderImbalanceCheckInterval
+	}
+	for _, voter := range s.Voters {
+		config.Voters = append(config.Voters, metadata.Voter{ID: voter.ID, Address: hostPort(voter.Host, voter.Port)})
+	}
+	if n.metadata, err = metadata.Open(ctx, config); err != nil {
+		return err
+	}
+	n.undo = append(n.undo, n.metadata.Close)
+	return nil
+}
+
+func partitionHolders(image *model.Image) int {
+	return len(slices.DeleteFunc(image.Brokers(), func(b *model.Broker) bool { return b.ControllerOnly }))
+}
+
+func (n *Node) startLoops() {
+	var stop context.CancelFunc
+	n.ctx, stop = context.WithCancel(context.Background())
+	n.onClose(func() {
+		stop()
+		n.loops.Wait()
+	})
+	n.every(replica.TickInterval, n.replicas.Tick)
+	n.loops.Go(func() {
+		select {
+		case err := <-n.metadata.Failed():
+			n.fail(err)
+		case <-n.ctx.Done():
+		}
+	})
+}
+
+// every calls do at each interval until the node stops.
+func (n *Node) every(interval time.Duration, do func()) {
+	n.loops.Go(func() {
+		for n.sleep(interval) {
+			do()
+		}
+	})
+}
+
+// sleep returns false if the node stops first.
+func (n *Node) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-n.ctx.Done():
+		return false
+	}
+}
+
+func (n *Node) join(ctx context.Context, data *dataFolder) error {
+	s := n.settings
+	epoch, err := n.metadata.Join(ctx, model.Registration{
+		ID: s.NodeID, Rack: s.Rack, Listeners: n.advertisedListeners(), PeerAddress: advertised(s.Replication, n.ports.replication),
+		FolderID: data.logs.ID(), CleanEpoch: data.logs.CleanStop(), ControllerOnly: !s.HoldsPartitions,
+	})
+	if err != nil {
+		return err
+	}
+	n.metadata.Follow(n.replicas.Apply)
+	n.replicas.Start(epoch)
+	if s.ControlledShutdown {
+		n.onClose(n.handOver)
+	}
+	return nil
+}
+
+// handOver moves leaderships away while the node still serves. If it cannot, the stop goes on all the same.
+func (n *Node) handOver() {
+	ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
+	defer cancel()
+	if err := n.metadata.HandOver(ctx); err != nil {
+		n.logger.Warn("stopping without handing over partitions", "cause", err)
+	}
+}
+
+func (n *Node) openGroups() (err error) {
+	s, store := n.settings, n.metadata
+	n.groups, err = group.New(group.Config{
+		InitialRebalanceDelay: s.GroupInitialRebalanceDelay, MaxGroupSize: s.GroupMaxSize,
+		MinSessionTimeout: s.GroupMinSessionTimeout, MaxSessionTimeout: s.GroupMaxSessionTimeout,
+		MaxMetadataBytes: s.OffsetMetadataMaxBytes, WriteTimeout: s.OffsetsCommitTimeout,
+		Retention: s.OffsetsRetention, RetentionCheckInterval: s.OffsetsRetentionCheckInterval,
+		MaxBatchBytes: s.Topic(kafka.OffsetsTopic, nil, 0).MaxMessageBytes,
+		Partitions: func() int32 {
+			if topic := store.Image().Topic(kafka.OffsetsTopic); topic != nil {
+				return topic.Partitions
+			}
+			return 0
+		},
+		TopicID: func(name string) kafka.TopicID {
+			if topic := store.Image().Topic(name); topic != nil {
+				return topic.ID
+			}
+			return kafka.TopicID{}
+		},
+	}, n.logger, n.meter)
+	return err
+}
+
+func (n *Node) coordinate(topic string, index int32, term *replica.Term) {
+	switch {
+	case topic != kafka.OffsetsTopic:
+	case term == nil:
+		n.groups.Resign(index)
+	default:
+		n.groups.Lead(index, term.Epoch(), term)
+	}
+}
+
+func (n *Node) onClose(do func()) {
+	n.undo = append(n.undo, func() error {
+		do()
+		return nil
+	})
+}
+
+func (n *Node) fail(err error) {
+	select {
+	case n.failed <- err:
+	default:
+	}
+}
+
+// Failed yields the first error after which the node must be closed.
+func (n *Node) Failed() <-chan error { return n.failed }
+
+// Close hands over the node's partitions, answers the writes that it has taken, and flushes its logs.
+func (n *Node) Close() error {
+	var errs []error
+	for _, undo := range slices.Backward(n.undo) {
+		errs = append(errs, undo())
+	}
+	n.undo = nil
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("the node did not stop cleanly: %w", err)
+	}
+	return nil
+}

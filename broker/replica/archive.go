@@ -1,0 +1,97 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"varve/broker/commitlog"
+	"varve/metadata/model"
+	"varve/metadata/settings"
+	"varve/tiering"
+	"varve/wire/kafka"
+	"varve/wire/segment"
+)
+
+// nextUpload returns the range that is ready for the bucket. It begins at the archive's end and not at a segment's
+// start, because an earlier leader will have cut its segments elsewhere.
+func (p *Partition) nextUpload() (from, end kafka.Offset, ready bool) {
+	if !p.topic.Tiered || p.topic.CopyDisabled {
+		return 0, 0, false
+	}
+	bounds := p.log.Bounds()
+	from = max(p.archive.End, p.start, bounds.Start)
+	end, ready = p.log.SealedAfter(from)
+	return from, end, ready && end <= p.lastStable(bounds)
+}
+
+// keep is the archive's share of the topic's retention.
+func (p *Partition) keep() tiering.Retention {
+	keep := tiering.Retention{Start: p.start, Millis: p.topic.RetentionMs, Bytes: p.topic.RetentionBytes}
+	if keep.Bytes != settings.Unlimited {
+		keep.Bytes = max(keep.Bytes-bytesAfter(p.log.Segments(), p.archive.End), 0)
+	}
+	return keep
+}
+
+func (p *Partition) scheduleArchive(now time.Time) {
+	if p.term == nil || p.term.writing || !p.set.archiving.Load() {
+		return
+	}
+	if _, _, ready := p.nextUpload(); ready || p.archive.Root != "" && p.term.writer.Due(p.archive, p.keep(), now) {
+		p.set.Schedule(p, Archive)
+	}
+}
+
+// tendArchive makes at most one upload, so that busy partitions take turns.
+func (p *Partition) tendArchive(ctx context.Context) (err error) {
+	p.Refresh(p.set.Metadata.Image())
+	p.mu.Lock()
+	term, now := p.term, p.set.Now()
+	if term == nil || !p.set.archiving.Load() {
+		p.mu.Unlock()
+		return nil
+	}
+	term.writing = true
+	log, pointer, keep := p.log, p.archive, p.keep()
+	from, end, upload := p.nextUpload()
+	p.mu.Unlock()
+
+	// Retention goes first, or a partition that always has more to upload would never be trimmed.
+	if pointer.Root != "" && term.writer.Due(pointer, keep, now) {
+		pointer, err = term.writer.Maintain(ctx, pointer, keep, now)
+	}
+	if upload && err == nil {
+		err = term.upload(ctx, log, pointer, from, end)
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if term.writing = false; p.term != term || errors.Is(err, commitlog.ErrMoved) {
+		return nil
+	}
+	if err == nil {
+		p.scheduleArchive(p.set.Now())
+	}
+	return err
+}
+
+func (t *Term) upload(ctx context.Context, log *commitlog.Log, pointer segment.Pointer, from, end kafka.Offset) error {
+	sealed, err := log.Sealed(from, end)
+	if err != nil {
+		return err
+	}
+	defer sealed.Release()
+	_, err = t.writer.Append(ctx, pointer, sealed, t.p.set.Now())
+	if damage, ok := errors.AsType[*segment.DamageError](err); ok {
+		return t.damaged(from, damage)
+	}
+	return err
+}
+
+// commitArchive is the fenced compare-and-swap that makes an upload count.
+func (t *Term) commitArchive(ctx context.Context, prev, next segment.Pointer) error {
+	return t.p.commit(ctx, func(image *model.Image) (model.Txn, error) {
+		return model.CommitArchive(image, t.p.id, t.p.set.Settings.NodeID, t.epoch, prev, next)
+	})
+}

@@ -1,0 +1,227 @@
+package replica
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"varve/broker/commitlog"
+	"varve/tiering"
+	"varve/wire/kafka"
+	"varve/wire/segment"
+)
+
+// Position is where a reader stands.
+type Position struct {
+	Offset kafka.Offset
+	// LeaderEpoch is the one that the reader takes to be current, and LastEpoch that of the batch before Offset.
+	// Either may be [kafka.NoEpoch].
+	LeaderEpoch, LastEpoch kafka.LeaderEpoch
+}
+
+// Fetch asks for batches on behalf of a consumer or a follower.
+type Fetch struct {
+	Position
+	MaxBytes   int64
+	AtLeastOne bool
+
+	// Follower is [kafka.NoNode] for a consumer. BrokerEpoch is the follower's.
+	Follower    kafka.NodeID
+	BrokerEpoch int64
+
+	// Committed stops at the last stable offset.
+	Committed bool
+	// AnyReplica lets a follower answer, and the leader name a follower in Rack.
+	AnyReplica bool
+	Rack       string
+	// Wake is signalled, without blocking, when a Pending read has made progress.
+	Wake chan<- struct{}
+}
+
+// Edges are the offsets that every answer to a fetch reports.
+type Edges struct {
+	Start, LastStable, HighWatermark kafka.Offset
+}
+
+// Redirect sends a reader elsewhere in place of records. At most one field is set.
+type Redirect struct {
+	// Diverging says that the reader's log has forked: the leader's has this epoch only up to that offset.
+	Diverging *segment.EpochStart
+	// Restart is an encoded [commitlog.Origin] at which a follower must start its log afresh.
+	Restart []byte
+	// Replica is a follower that the consumer should ask instead.
+	Replica *kafka.NodeID
+}
+
+// Given reports whether there is a redirect.
+func (r Redirect) Given() bool { return r.Diverging != nil || r.Restart != nil || r.Replica != nil }
+
+// Fetched answers a [Fetch]. The caller releases its range.
+type Fetched struct {
+	segment.Read
+	Edges
+	Redirect
+	// More says that records follow those returned, so waiting would gain nothing.
+	More bool
+	// Pending says that the records are on their way from the bucket, or held back by a throttle.
+	Pending bool
+	// Cold says that the records came from the archive.
+	Cold bool
+}
+
+// readPlan is what a fetch decided under the lock. The reading is done outside it.
+type readPlan struct {
+	log     *commitlog.Log
+	archive segment.Pointer
+	// until is at most the fetch's offset if there is nothing to read.
+	until kafka.Offset
+	// restartAt is where a follower must start afresh, or NoOffset.
+	restartAt kafka.Offset
+	throttled bool
+}
+
+// Fetch answers from whichever tier holds the offset. It never waits for the bucket.
+func (p *Partition) Fetch(f Fetch) (Fetched, error) {
+	for {
+		fetched, plan, err := p.planFetch(f)
+		if err == nil {
+			err = p.read(f, plan, &fetched)
+		}
+		if !errors.Is(err, commitlog.ErrMoved) {
+			return fetched, err
+		}
+	}
+}
+
+func (p *Partition) planFetch(f Fetch) (fetched Fetched, plan readPlan, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	consumer := f.Follower == kafka.NoNode
+	if consumer && f.AnyReplica && p.matched && slices.Contains(p.state.ISR, p.set.Settings.NodeID) {
+		err = p.checkEpoch(f.LeaderEpoch)
+	} else {
+		err = p.checkLeader(f.LeaderEpoch)
+	}
+	if err != nil {
+		return fetched, plan, err
+	}
+	bounds := p.log.Bounds()
+	p.moveStart(bounds)
+	plan = readPlan{log: p.log, archive: p.archive, restartAt: kafka.NoOffset}
+	if consumer {
+		err = p.planForConsumer(f, bounds, &fetched, &plan)
+	} else {
+		err = p.planForFollower(f, bounds, &fetched, &plan)
+	}
+	fetched.Edges = Edges{p.start, p.lastStable(bounds), p.highWatermark}
+	return fetched, plan, err
+}
+
+func (p *Partition) planForConsumer(f Fetch, bounds commitlog.Bounds, fetched *Fetched, plan *readPlan) error {
+	if p.leader != nil && f.LastEpoch >= 0 && f.Offset > bounds.Start {
+		if fetched.Diverging = p.divergence(f.Position, bounds); fetched.Diverging != nil {
+			return nil
+		}
+	}
+	// Between the high watermark and the end a fetch is empty, or consumers would reset after a failover.
+	if f.Offset < p.start || f.Offset > bounds.End {
+		if p.leader == nil {
+			return kerr.NotLeaderForPartition // only the leader's word may make a consumer reset
+		}
+		return kafka.Errorf(kerr.OffsetOutOfRange, "offset %d is outside [%d, %d]", f.Offset, p.start, bounds.End)
+	}
+	if fetched.Replica = p.replicaInRack(f); fetched.Replica != nil {
+		return nil
+	}
+	if plan.until = p.highWatermark; f.Committed {
+		plan.until = p.lastStable(bounds)
+	}
+	fetched.Cold = f.Offset < bounds.Start
+	return nil
+}
+
+func (p *Partition) divergence(at Position, bounds commitlog.Bounds) *segment.EpochStart {
+	epoch, end := p.log.Epochs().EndOf(at.LastEpoch, bounds.End)
+	if epoch != kafka.NoEpoch && (epoch < at.LastEpoch || end < at.Offset) {
+		return &segment.EpochStart{Epoch: epoch, Start: end}
+	}
+	return nil
+}
+
+func (p *Partition) replicaInRack(f Fetch) *kafka.NodeID {
+	s := p.set
+	if p.leader == nil || f.Rack == "" || f.Rack == s.Settings.Rack || !s.Settings.FetchFromFollowers {
+		return nil
+	}
+	image := s.Metadata.Image()
+	for _, node := range p.state.ISR {
+		if image.Usable(node) && image.Broker(node).Rack == f.Rack && p.leader.FollowerEnd(node) >= f.Offset {
+			return &node
+		}
+	}
+	return nil
+}
+
+func (p *Partition) planForFollower(f Fetch, bounds commitlog.Bounds, fetched *Fetched, plan *readPlan) error {
+	if f.LeaderEpoch != p.epoch || f.LastEpoch > p.epoch || !slices.Contains(p.state.Replicas, f.Follower) {
+		return kerr.UnknownLeaderEpoch
+	}
+	// What is archived or expired is not worth copying. A log that knows no epoch cannot be checked for a fork.
+	if first := max(bounds.Start, p.archived); f.Offset < first || f.LastEpoch < 0 && f.Offset != first {
+		plan.restartAt = first
+		return nil
+	}
+	// A forked follower's offset is no progress: the high watermark would cover records that it lacks.
+	if fetched.Diverging = p.divergence(f.Position, bounds); fetched.Diverging != nil {
+		return nil
+	}
+	now := p.set.Now()
+	if !p.leader.Fetched(f.Follower, f.BrokerEpoch, f.Offset, now) {
+		return kerr.StaleBrokerEpoch
+	}
+	p.settle(now)
+	if p.leader == nil {
+		return p.termOver()
+	}
+	plan.throttled = p.throttled(f.Follower, p.topic.LeaderThrottled)
+	if fetched.Pending = plan.throttled && p.set.sending.wait(now) > 0; !fetched.Pending {
+		plan.until = bounds.End
+	}
+	return nil
+}
+
+func (p *Partition) read(f Fetch, plan readPlan, fetched *Fetched) (err error) {
+	q := segment.Query{From: f.Offset, Until: plan.until, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne}
+	switch {
+	case plan.restartAt != kafka.NoOffset:
+		var origin commitlog.Origin
+		if origin, err = plan.log.OriginAt(plan.restartAt); err == nil {
+			fetched.Restart, err = origin.Encode(), p.stillLeads(f.LeaderEpoch)
+			return err
+		}
+	case q.From >= q.Until:
+		return nil
+	case q.MaxBytes <= 0 && !q.AtLeastOne:
+		fetched.More = true
+		return nil
+	case fetched.Cold:
+		if fetched.Read, err = p.set.Cold.Read(p.id, plan.archive, q, f.Wake); errors.Is(err, tiering.ErrPending) {
+			fetched.Pending = true
+			return nil
+		}
+	default:
+		if fetched.Read, err = plan.log.Read(q); plan.throttled {
+			p.set.sending.spend(fetched.Len, p.set.Now())
+		}
+	}
+	fetched.More = err == nil && fetched.Next < q.Until
+	return storageError(err)
+}
+
+// stillLeads confirms that the log was not truncated since a plan was made under this epoch.
+func (p *Partition) stillLeads(epoch kafka.LeaderEpoch) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.checkLeader(epoch)
+}

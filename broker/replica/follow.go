@@ -1,0 +1,117 @@
+package replica
+
+import (
+	"fmt"
+	"time"
+
+	"varve/broker/commitlog"
+	"varve/wire/batch"
+	"varve/wire/kafka"
+	"varve/wire/segment"
+)
+
+// Answer is what a leader told this follower.
+type Answer struct {
+	Edges
+	Redirect
+	Records []byte
+}
+
+// Position returns what to ask leader for next. It returns false unless this replica follows that node.
+func (p *Partition) Position(leader kafka.NodeID) (Position, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.position(), p.boss == leader
+}
+
+func (p *Partition) position() Position {
+	end := p.log.Bounds().End
+	// An epoch in which this node led but wrote nothing says nothing about its log.
+	return Position{Offset: end, LeaderEpoch: p.epoch, LastEpoch: p.log.Epochs().Before(end).Last()}
+}
+
+// Absorb takes in the leader's answer to a fetch from asked. It ignores one that events have overtaken.
+// pause is how long a throttle wants this partition left out of fetches.
+func (p *Partition) Absorb(asked Position, answer Answer) (pause time.Duration, err error) {
+	records, err := checkRecords(answer.Records, asked)
+	if err != nil {
+		return 0, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.boss == kafka.NoNode || p.boss == p.set.Settings.NodeID || p.position() != asked {
+		return 0, nil
+	}
+	now := p.set.Now()
+	switch {
+	case answer.Restart != nil:
+		origin, err := commitlog.DecodeOrigin(answer.Restart)
+		if err != nil {
+			return 0, err
+		}
+		p.logger().Info("starting the replica at the end of what is archived or expired", "log_end", asked.Offset, "start_at", origin.Offset)
+		p.matched = false
+		return 0, p.restartLog(origin)
+	case answer.Diverging != nil:
+		return 0, p.truncate(*answer.Diverging, now)
+	}
+	if len(records) > 0 {
+		if err := p.write(records, now); err != nil {
+			return 0, err
+		}
+	}
+	p.follow(answer.Edges, now)
+	if p.matched && p.throttled(p.set.Settings.NodeID, p.topic.FollowerThrottled) {
+		p.set.receiving.spend(int64(len(records)), now)
+		return p.set.receiving.wait(now), nil
+	}
+	return 0, nil
+}
+
+// checkRecords returns the batches that continue the log at asked. A leader that was deposed and truncated while it
+// was sending can have sent others: those of a later epoch are dropped, and anything else is an error.
+func checkRecords(records []byte, asked Position) ([]byte, error) {
+	next, epoch := asked.Offset, asked.LastEpoch
+	for rest := records; len(rest) > 0; {
+		b, after, err := batch.Cut(rest)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("the leader's batch at offset %d: %w", next, err)
+		case b.LeaderEpoch() > asked.LeaderEpoch:
+			return records[:len(records)-len(rest)], nil
+		case b.Start() != next || b.LeaderEpoch() < epoch:
+			return nil, fmt.Errorf("the leader sent offset %d of epoch %d to follow offset %d of epoch %d", b.Start(), b.LeaderEpoch(), next, epoch)
+		}
+		next, epoch, rest = b.End(), b.LeaderEpoch(), after
+	}
+	return records, nil
+}
+
+func (p *Partition) follow(leader Edges, now time.Time) {
+	startBefore := p.start
+	p.matched = true
+	p.highWatermark = max(p.highWatermark, min(leader.HighWatermark, p.log.Bounds().End))
+	p.start = min(leader.Start, p.highWatermark)
+	if p.settle(now); p.start > startBefore {
+		p.set.Schedule(p, Tidy)
+	}
+}
+
+// truncate cuts the log back to where it can still agree with the leader's. If this log never had the epoch that
+// the leader named, the next fetch finds the fork further back.
+func (p *Partition) truncate(leader segment.EpochStart, now time.Time) error {
+	end := p.log.Bounds().End
+	_, ownEnd := p.log.Epochs().Before(end).EndOf(leader.Epoch, end)
+	to := min(leader.Start, ownEnd)
+	if to < p.highWatermark {
+		p.logger().Warn("dropping committed records that the leader does not have", "from", to, "until", p.highWatermark)
+	} else {
+		p.logger().Info("dropping uncommitted records that the leader does not have", "from", to, "until", end)
+	}
+	err := p.log.Truncate(to, now.UnixMilli())
+	p.matched = false
+	p.highWatermark = min(p.highWatermark, p.log.Bounds().End)
+	p.start = min(p.start, p.highWatermark)
+	p.settle(now)
+	return err
+}

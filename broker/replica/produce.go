@@ -1,0 +1,183 @@
+package replica
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"varve/broker/commitlog"
+	"varve/metadata/settings"
+	"varve/wire/batch"
+	"varve/wire/kafka"
+)
+
+// Receipt says where a batch went.
+type Receipt struct {
+	Start, End, LogStart kafka.Offset
+	// AppendTime is the time that the broker gave the records, or [kafka.NoTimestamp] if they keep their own.
+	AppendTime int64
+	// Ack is nil if the write can be acknowledged at once.
+	Ack *Ack
+}
+
+// Ack is a write that may not be acknowledged yet.
+type Ack struct {
+	end kafka.Offset
+	// all asks for the whole ISR, and flush for the leader's disk whatever the ISR.
+	all, flush bool
+	abandoned  atomic.Bool
+
+	done chan struct{}
+	err  error
+}
+
+// Outcome reports whether the write is decided, and how. After an error it may still be in the log.
+func (a *Ack) Outcome() (decided bool, err error) {
+	select {
+	case <-a.done:
+		return true, a.err
+	default:
+		return false, nil
+	}
+}
+
+// Wait returns the outcome, or REQUEST_TIMED_OUT if ctx ends first.
+func (a *Ack) Wait(ctx context.Context) error {
+	select {
+	case <-a.done:
+	case <-ctx.Done():
+	}
+	if decided, err := a.Outcome(); decided {
+		return err
+	}
+	a.abandoned.Store(true)
+	return kerr.RequestTimedOut
+}
+
+// Produce validates a client's batch, which it changes in place, and appends it. all means acks=all.
+func (p *Partition) Produce(data []byte, all bool) (Receipt, error) {
+	p.mu.Lock()
+	topic, err := p.topic, p.checkLeader(kafka.NoEpoch)
+	p.mu.Unlock()
+	if err != nil {
+		return Receipt{}, err
+	}
+	now := p.set.Now()
+	b, err := p.set.validate(data, topic, now)
+	if err != nil {
+		return Receipt{}, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	receipt, err := p.append(b, kafka.NoEpoch, all, now)
+	if err != nil {
+		return Receipt{}, err
+	}
+	if flush := int64(receipt.End-p.log.Bounds().Flushed) >= topic.FlushMessages; all || flush {
+		receipt.Ack = p.await(receipt.End, all, flush)
+	}
+	p.settle(now)
+	return receipt, nil
+}
+
+func (s *Set) validate(data []byte, topic *settings.Topic, now time.Time) (batch.Batch, error) {
+	if len(data) >= batch.HeaderSize && batch.Batch(data).Codec() != batch.None {
+		s.decompressing <- struct{}{}
+		defer func() { <-s.decompressing }()
+	}
+	b, err := batch.Validate(data, batch.Rules{
+		MaxBytes: topic.MaxMessageBytes, MaxDecompressedBytes: topic.MaxDecompressedBytes, RequireKey: topic.Compact,
+		Now: now.UnixMilli(), MaxAge: topic.TimestampBeforeMaxMs, MaxLead: topic.TimestampAfterMaxMs, LogAppendTime: topic.LogAppendTime,
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case b.IsTransactional():
+		return nil, kafka.Errorf(kerr.InvalidTxnState, "this broker has no transaction coordinator")
+	case int64(len(b)) > topic.SegmentBytes:
+		return nil, kafka.Errorf(kerr.RecordListTooLarge, "batch of %d bytes exceeds segment.bytes, which is %d", len(b), topic.SegmentBytes)
+	}
+	return b, nil
+}
+
+// append writes a valid batch as the leader, unless it is a repeat. The caller holds mu, and settles afterwards.
+func (p *Partition) append(b batch.Batch, epoch kafka.LeaderEpoch, all bool, now time.Time) (Receipt, error) {
+	if err := p.checkLeader(epoch); err != nil {
+		return Receipt{}, err
+	}
+	if all && !p.leader.Enough(now) {
+		return Receipt{}, kafka.Errorf(kerr.NotEnoughReplicas, "fewer than the %d replicas that min.insync.replicas asks for are in sync", p.state.MinISR)
+	}
+	written, repeat, err := p.log.CheckProducer(b)
+	if err != nil {
+		return Receipt{}, err
+	}
+	if !repeat {
+		b.Place(p.log.Bounds().End, p.epoch)
+		if err := p.write(b, now); err != nil {
+			return Receipt{}, err
+		}
+		p.leader.Appended(b.End(), now)
+		written.Start, written.End, written.MaxTimestamp = b.Start(), b.End(), b.MaxTimestamp()
+	}
+	receipt := Receipt{Start: written.Start, End: written.End, LogStart: p.start, AppendTime: kafka.NoTimestamp}
+	if b.HasLogAppendTime() {
+		receipt.AppendTime = written.MaxTimestamp
+	}
+	return receipt, nil
+}
+
+func (p *Partition) write(batches []byte, now time.Time) error {
+	sealed, err := p.log.Append(batches, p.topic.SegmentBytes, now.UnixMilli())
+	if sealed {
+		p.scheduleCheckpoint(now)
+	}
+	if err != nil {
+		p.settle(now)
+	}
+	return storageError(err)
+}
+
+func (p *Partition) await(end kafka.Offset, all, flush bool) *Ack {
+	ack := &Ack{end: end, all: all, flush: flush, done: make(chan struct{})}
+	p.acks = append(p.acks, ack)
+	return ack
+}
+
+// resolveAcks decides the writes that can be decided. Doing so under the lock is what makes "the ISR at the moment
+// of acknowledging" mean something.
+func (p *Partition) resolveAcks(bounds commitlog.Bounds, now time.Time) {
+	if len(p.acks) == 0 {
+		return
+	}
+	var refusal error
+	var flushAll, flushWanted bool
+	if refusal = p.checkLeader(kafka.NoEpoch); refusal == nil {
+		policy := p.topic.FlushBeforeAck
+		flushAll = policy == settings.FlushAlways || policy == settings.FlushAuto && p.leader.Alone()
+	}
+	enough := refusal == nil && p.leader.Enough(now)
+	p.acks = slices.DeleteFunc(p.acks, func(a *Ack) bool {
+		unreplicated := a.all && p.highWatermark < a.end
+		unflushed := (a.flush || a.all && flushAll) && bounds.Flushed < a.end
+		switch {
+		case a.abandoned.Load():
+			return true
+		case refusal != nil:
+			a.err = refusal
+		case unreplicated && !enough:
+			a.err = kerr.NotEnoughReplicasAfterAppend
+		case unreplicated || unflushed:
+			flushWanted = flushWanted || unflushed
+			return false
+		}
+		close(a.done)
+		return true
+	})
+	if flushWanted {
+		p.set.Schedule(p, Flush)
+	}
+}

@@ -1,0 +1,107 @@
+package replica
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"varve/broker/commitlog"
+	"varve/metadata/model"
+	"varve/metadata/settings"
+	"varve/wire/kafka"
+	"varve/wire/segment"
+)
+
+// retention decides which local segments can go.
+type retention struct {
+	topic                          *settings.Topic
+	leader                         bool
+	start, archived, highWatermark kafka.Offset
+	archive                        segment.Pointer
+	now                            int64
+}
+
+func (p *Partition) retention(now time.Time) retention {
+	return retention{p.topic, p.leader != nil, p.start, p.archived, p.highWatermark, p.archive, now.UnixMilli()}
+}
+
+// evictable returns the offset below which every local segment is deleted, expired, or archived and past local
+// retention. Only the leader judges expiry; followers learn of it as a move of its start.
+func (r retention) evictable(segments []commitlog.Segment) kafka.Offset {
+	if len(segments) == 0 {
+		return 0
+	}
+	to := max(min(r.start, r.highWatermark),
+		r.prefixBeyond(segments, min(r.archived, r.highWatermark), r.topic.LocalRetentionMs, r.topic.LocalRetentionBytes))
+	if !r.leader {
+		return to
+	}
+	// A segment expires by time only after all that precedes it, which may be in the archive alone.
+	maxAge := r.topic.RetentionMs
+	if r.start < segments[0].Start && r.now-r.archive.MaxTimestamp <= maxAge {
+		maxAge = settings.Unlimited
+	}
+	return max(to, r.prefixBeyond(segments, r.highWatermark, maxAge, r.topic.RetentionBytes))
+}
+
+// prefixBeyond returns the end of the oldest segments, up to limit, that are too old or leave enough bytes behind.
+func (r retention) prefixBeyond(segments []commitlog.Segment, limit kafka.Offset, maxAge, maxBytes int64) (end kafka.Offset) {
+	remaining := bytesAfter(segments, 0)
+	for _, s := range segments {
+		newest := s.MaxTimestamp
+		if newest < 0 { // records without a time age from their arrival
+			if newest = s.SealedAt; newest == 0 {
+				newest = r.now
+			}
+		}
+		remaining -= s.Size
+		tooOld, tooMuch := maxAge >= 0 && r.now-newest > maxAge, maxBytes >= 0 && remaining >= maxBytes
+		if s.End > limit || !tooOld && !tooMuch {
+			break
+		}
+		end = s.End
+	}
+	return end
+}
+
+// bytesAfter counts the segments that start at or after offset, and one that straddles it in proportion.
+func bytesAfter(segments []commitlog.Segment, offset kafka.Offset) (bytes int64) {
+	for _, s := range segments {
+		if s.Start >= offset {
+			bytes += s.Size
+		} else if s.End > offset {
+			bytes += int64(float64(s.Size) * float64(s.End-offset) / float64(s.End-s.Start))
+		}
+	}
+	return bytes
+}
+
+// DeleteRecords moves the partition's start up to before, or to the high watermark for -1, and returns the start.
+// The move is recorded in the metadata store, so it holds on every replica and needs no bucket.
+func (p *Partition) DeleteRecords(ctx context.Context, before kafka.Offset) (kafka.Offset, error) {
+	p.mu.Lock()
+	err, epoch := p.checkLeader(kafka.NoEpoch), p.epoch
+	if before == kafka.NoOffset {
+		before = p.highWatermark
+	}
+	switch {
+	case err != nil:
+	case !p.topic.Delete:
+		err = kafka.Errorf(kerr.PolicyViolation, "records can be deleted only where cleanup.policy includes delete")
+	case before < 0 || before > p.highWatermark:
+		err = kafka.Errorf(kerr.OffsetOutOfRange, "offset %d is outside [0, %d]", before, p.highWatermark)
+	}
+	p.mu.Unlock()
+	if err == nil {
+		err = p.commit(ctx, func(image *model.Image) (model.Txn, error) {
+			return model.DeleteRecords(image, p.id, p.set.Settings.NodeID, epoch, before)
+		})
+	}
+	if err != nil {
+		return kafka.NoOffset, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.start, nil
+}

@@ -1,0 +1,133 @@
+package replica
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"varve/broker/commitlog"
+	"varve/broker/replica/isr"
+	"varve/metadata/model"
+	"varve/wire/kafka"
+)
+
+// role is what a replica does under one leader epoch.
+type role struct {
+	epoch kafka.LeaderEpoch
+	// boss is the partition's leader, perhaps this node, or NoNode while this replica takes no part.
+	boss kafka.NodeID
+
+	// leader and term are set once this node serves as the leader, which can be after a Restore.
+	leader *isr.Leader
+	term   *Term
+	// decidedOn is the value of the partition that leader last saw.
+	decidedOn *model.Partition
+
+	// matched says that the leader has found this follower's log to be a prefix of its own.
+	matched bool
+}
+
+var noRole = role{epoch: kafka.NoEpoch, boss: kafka.NoNode}
+
+func (p *Partition) assumeRole(now time.Time) {
+	self, want := p.set.Settings.NodeID, noRole
+	if p.state != nil && p.joined && p.failure == nil && !p.discarding && !p.closed && !p.isOffline() {
+		want.epoch, want.boss = p.state.LeaderEpoch, p.state.Leader
+	}
+	if want.epoch != p.epoch || want.boss != p.boss {
+		was := p.boss
+		p.role = want
+		if want.boss != self && want.boss != kafka.NoNode {
+			p.set.Follow(p, want.boss)
+		} else if was != self && was != kafka.NoNode {
+			p.set.Follow(p, kafka.NoNode)
+		}
+	}
+	switch {
+	case p.boss != self:
+	case p.leader == nil && p.mustRestart():
+		p.set.Schedule(p, Restore)
+	case p.leader == nil:
+		p.lead(now)
+	case p.decidedOn != p.state:
+		p.decidedOn = p.state
+		p.leader.Assigned(assignmentOf(p.state), now)
+	}
+}
+
+func (p *Partition) lead(now time.Time) {
+	s, end := p.set, p.log.Bounds().End
+	if risk := p.state.Risk; risk != nil && risk.LeaderEpoch == p.epoch && risk.Reason != model.RiskCrashed {
+		p.logger().Warn("leading with a log that may lack acknowledged records", "reason", risk.Reason, "end", end)
+	}
+	p.log.BeginEpoch(p.epoch)
+	config := isr.Config{
+		Self: s.Settings.NodeID, MaxLag: s.Settings.ReplicaLagTimeMax, MaxSilence: s.Settings.BrokerSessionTimeout,
+		Eligible: p.eligible,
+	}
+	// Only committed records are ever archived, deleted or expired.
+	p.start = min(p.start, end)
+	committed := max(p.highWatermark, p.archive.End, p.state.DeleteBefore, p.start)
+	p.leader = isr.NewLeader(config, assignmentOf(p.state), end, committed, now)
+	p.term, p.decidedOn = &Term{p: p, epoch: p.epoch, topic: p.state.Topic}, p.state
+	p.term.writer = s.Archive.Writer(p.id, p.epoch, p.term.commitArchive)
+}
+
+func (p *Partition) eligible(node kafka.NodeID, brokerEpoch int64) bool {
+	image := p.set.Metadata.Image()
+	return image.Usable(node) && image.Broker(node).Epoch == brokerEpoch && !slices.Contains(p.state.Offline, node)
+}
+
+// mustRestart reports whether the log lacks records that are known to have been committed. Leading with it would
+// give their offsets to other records.
+func (p *Partition) mustRestart() bool {
+	return p.contradictsArchive() || p.log.Bounds().End < p.state.DeleteBefore
+}
+
+func (p *Partition) contradictsArchive() bool {
+	bounds, end := p.log.Bounds(), p.archive.End
+	if p.archive.Root == "" || end < bounds.Start {
+		return false
+	}
+	own := p.log.Epochs().At(end - 1)
+	unknown := own == kafka.NoEpoch || p.archive.LastEpoch == kafka.NoEpoch
+	return bounds.End < end || !unknown && own != p.archive.LastEpoch
+}
+
+// restore makes a new leader's log start where the archive, or DeleteRecords, left off.
+func (p *Partition) restore(ctx context.Context) error {
+	p.mu.Lock()
+	if p.boss != p.set.Settings.NodeID || p.leader != nil {
+		p.mu.Unlock()
+		return nil
+	}
+	epoch, pointer := p.epoch, p.archive
+	origin := commitlog.Origin{Offset: max(p.state.DeleteBefore, pointer.End)}
+	fromArchive := pointer.End > max(pointer.Start, p.state.DeleteBefore)
+	p.mu.Unlock()
+
+	if fromArchive {
+		var err error
+		if origin.Epochs, origin.Producers, err = p.set.Cold.StateAtEnd(ctx, p.id, pointer); err != nil {
+			return err
+		}
+		origin.Epochs = origin.Epochs.From(origin.Offset)
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.epoch != epoch || p.leader != nil {
+		return nil
+	}
+	p.logger().Warn("the log lacks committed records; resuming after them, without any later ones that were not archived",
+		"log_end", p.log.Bounds().End, "resume_at", origin.Offset)
+	return p.restartLog(origin)
+}
+
+func (p *Partition) restartLog(origin commitlog.Origin) error {
+	now := p.set.Now()
+	err := p.log.Restart(origin, now.UnixMilli())
+	p.highWatermark = origin.Offset
+	p.settle(now)
+	return err
+}

@@ -1,0 +1,114 @@
+package replica
+
+import (
+	"time"
+
+	"varve/broker/commitlog"
+)
+
+// scheduleUpkeep asks for the chores that time alone makes due. The caller holds mu.
+func (p *Partition) scheduleUpkeep(now time.Time) {
+	s, ms, bounds := p.set, now.UnixMilli(), p.log.Bounds()
+	maxAge := p.topic.SegmentMs
+	if p.topic.Tiered {
+		maxAge = min(maxAge, p.topic.ArchiveLagMs)
+	}
+	sealed := p.log.SealIf(ms, func(active commitlog.Segment) bool { return ms-active.OpenedAt >= maxAge })
+	if sealed || now.Sub(p.checkpointedAt) >= checkpointInterval {
+		p.scheduleCheckpoint(now)
+	}
+	if bounds.Flushed == bounds.End {
+		p.cleanAt = now
+	} else if now.Sub(p.cleanAt).Milliseconds() >= p.topic.FlushMs {
+		p.cleanAt = now
+		s.Schedule(p, Flush)
+	}
+	if now.Sub(p.tidiedAt) >= s.Settings.RetentionCheckInterval {
+		p.tidiedAt = now
+		s.Schedule(p, Tidy)
+	}
+	p.scheduleArchive(now)
+}
+
+func (p *Partition) scheduleCheckpoint(now time.Time) {
+	p.checkpointDue, p.checkpointedAt = true, now
+	p.set.Schedule(p, Tidy)
+}
+
+func (p *Partition) flush() error {
+	p.mu.Lock()
+	log, committed := p.log, p.highWatermark
+	p.mu.Unlock()
+	return p.afterDiskWork(log, log.Flush(committed))
+}
+
+// afterDiskWork settles, and keeps only an error that another try could mend.
+func (p *Partition) afterDiskWork(log *commitlog.Log, err error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.settle(p.set.Now()); log.Failure() != nil {
+		return nil
+	}
+	return err
+}
+
+func (p *Partition) tidy() error {
+	p.mu.Lock()
+	now := p.set.Now()
+	if p.discarding = p.discarding || p.state == nil; p.discarding {
+		p.mu.Unlock()
+		return p.discard(now)
+	}
+	log, committed := p.log, p.highWatermark
+	evictTo := p.retention(now).evictable(log.Segments())
+	// A segment can go only once it is sealed and checkpointed, which an expired one need not be yet.
+	log.SealIf(now.UnixMilli(), func(active commitlog.Segment) bool { return active.End <= evictTo })
+	checkpoint := p.checkpointDue || log.OwesSummary()
+	p.checkpointDue = false
+	p.mu.Unlock()
+
+	var err error
+	if checkpoint {
+		log.DropIdleIndexes()
+		log.ExpireProducers(now.Add(-p.set.Settings.ProducerIDExpiration).UnixMilli())
+		err = log.Checkpoint(committed)
+	}
+	if err == nil {
+		err = log.Evict(evictTo)
+	}
+	err = p.afterDiskWork(log, err)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.scheduleArchive(now)
+	return err
+}
+
+// discard removes a log that is no longer assigned here, or sets aside a damaged one, and puts an empty log in its
+// place. The partition may be assigned here again while it does.
+func (p *Partition) discard(now time.Time) (err error) {
+	p.mu.Lock()
+	log, logger, keep := p.log, p.logger(), p.state != nil && p.failure != nil
+	p.mu.Unlock()
+	if keep {
+		var dir string
+		if dir, err = log.SetAside(now.UnixMilli()); err == nil {
+			logger.Warn("set a damaged log aside and rebuilding the replica from its leader", "folder", dir)
+		}
+	} else {
+		err = log.Remove()
+	}
+	if err != nil {
+		return err
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.log, p.failure, p.discarding = p.set.Folder.Empty(p.id), nil, false
+	p.start, p.highWatermark = 0, 0
+	if p.settle(now); p.state == nil && !p.forgotten {
+		p.forgotten = true
+		p.set.forget(p)
+	}
+	return nil
+}

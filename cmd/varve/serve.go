@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"varve/broker"
+	"varve/metadata/settings"
+)
+
+func serveCommand() *cobra.Command {
+	sources := settings.Sources{Environ: os.Environ()}
+	shorthands := []struct{ flag, setting, usage string }{
+		{"data-dir", "log.dirs", "`DIR` for the log, the cache and, unless moved, metadata (default varve-data)"},
+		{"metadata-dir", "metadata.log.dir", "`DIR` for raft state (default: inside the data folder)"},
+		{"store", "varve.store", "the bucket's `URL` (default: a folder inside the data folder)"},
+		{"bind", "varve.bind", "the `HOST` that clients and operators connect to (default 127.0.0.1)"},
+		{"advertise", "varve.advertise", "the `HOST` that clients are told to use (default: the bind address)"},
+		{"peer-bind", "varve.peer.bind", "the `HOST` that other nodes connect to (default: as for clients)"},
+		{"peer-advertise", "varve.peer.advertise", "the `HOST` that other nodes are told to use (default: as for clients)"},
+		{"node-id", "node.id", "this node's `ID` (default 1)"},
+		{"rack", "broker.rack", "the `NAME` of this node's zone"},
+		{"voters", "varve.voters", "the raft group, as `ID=HOST[:PORT],…` (default: this node alone)"},
+		{"insecure", "varve.insecure", "allow binding beyond loopback without authentication"},
+	}
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Run a node", Args: arguments(0, 0),
+		Long: "Run a node until SIGTERM or Ctrl-C; a second signal exits at once.\nEvery flag is also a setting. Flags beat VARVE_* variables, which beat the file.",
+		Example: `  varve serve
+  varve serve --store 's3://my-bucket/varve?region=eu-west-1' --set log.retention.ms=-1
+  varve serve --node-id 1 --bind 10.0.0.1 --insecure --voters 1=10.0.0.1,2=10.0.0.2,3=10.0.0.3 --store s3://my-bucket`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			for _, s := range shorthands {
+				if flag := cmd.Flags().Lookup(s.flag); flag.Changed {
+					sources.Flags = append(sources.Flags, s.setting+"="+flag.Value.String())
+				}
+			}
+			return serve(cmd, sources)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	for _, s := range shorthands {
+		if s.flag == "insecure" {
+			flags.Bool(s.flag, false, s.usage)
+		} else {
+			flags.String(s.flag, "", s.usage)
+		}
+	}
+	flags.StringVar(&sources.File, "config", "", "a Kafka-style .properties `FILE`")
+	flags.StringArrayVar(&sources.Flags, "set", nil, "one setting, as `KEY=VALUE`; repeatable")
+	return cmd
+}
+
+func serve(cmd *cobra.Command, sources settings.Sources) error {
+	config, warnings, err := settings.Load(sources)
+	if err != nil {
+		return err
+	}
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: config.LogLevel}))
+	for _, warning := range warnings {
+		log.Warn(warning)
+	}
+	ctx := untilSignal(cmd.Context(), func() {})
+	node, err := broker.Start(ctx, config, log)
+	if err != nil {
+		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+			return nil
+		}
+		return err
+	}
+	select {
+	case <-ctx.Done():
+	case err = <-node.Failed():
+	}
+	return errors.Join(err, node.Close())
+}
+
+// untilSignal returns a context that ends on SIGTERM or SIGINT. A second signal runs last and ends the process.
+func untilSignal(parent context.Context, last func()) context.Context {
+	ctx, cancel := context.WithCancel(parent)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
+	go func() {
+		<-signals
+		cancel()
+		<-signals
+		last()
+		fmt.Fprintln(os.Stderr, "varve: stopped at once by a second signal")
+		os.Exit(1)
+	}()
+	return ctx
+}
