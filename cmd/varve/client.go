@@ -83,8 +83,15 @@ func answering(ctx context.Context, brokers []string) ([]string, error) {
 func (s *session) connect(options ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(s.brokers...), kgo.ClientID("varve-cli"), kgo.DialTimeout(contactTimeout),
-		kgo.RetryTimeout(requestTimeout), kgo.MetadataMinAge(100 * time.Millisecond),
+		kgo.RetryTimeout(requestTimeout), kgo.RequestTimeoutOverhead(requestTimeout), kgo.MetadataMinAge(100 * time.Millisecond),
 	}, options...)...)
+}
+
+// ask sends a request to one broker, once.
+func (s *session) ask(broker *kgo.Broker, request kmsg.Request, timeout time.Duration) (kmsg.Response, error) {
+	ctx, cancel := context.WithTimeout(s.ctx, timeout)
+	defer cancel()
+	return broker.Request(ctx, request)
 }
 
 // print shows result as JSON if that was asked for, and otherwise as fill writes it.

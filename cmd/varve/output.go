@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"strconv"
 	"strings"
@@ -81,6 +82,8 @@ func writePage(w io.Writer, fill func(page)) error {
 	fill(p)
 	return p.table.Flush()
 }
+
+func joinHostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
 
 // list joins numbers with commas.
 func list(ids []int32) string {

@@ -129,6 +129,8 @@ func (b *Broker) checkTogetherAtStart() error {
 		return errors.New("process.roles=broker needs --voters, to find the cluster")
 	case !mayVote && listed:
 		return fmt.Errorf("node %d is in --voters but process.roles lacks controller; change one of them", b.NodeID)
+	case b.given[CordonedLogDirs] != nil && b.given[CordonedLogDirs][0].Value != "":
+		return errors.New("cordoned.log.dirs can be set only at run time; use varve cluster drain")
 	case b.QueuedMaxRequestBytes < int64(b.SocketRequestMaxBytes):
 		return fmt.Errorf("queued.max.request.bytes (%d) must be at least socket.request.max.bytes (%d)", b.QueuedMaxRequestBytes, b.SocketRequestMaxBytes)
 	case b.GroupMinSessionTimeout > b.GroupMaxSessionTimeout:

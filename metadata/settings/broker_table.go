@@ -172,7 +172,7 @@ func (b *Broker) replicationTable() []setting {
 			doc: "How often leadership is returned."},
 		{name: "controlled.shutdown.enable", fallback: "true", value: boolean(&b.ControlledShutdown),
 			doc: "Whether a stopping node first hands over the partitions that it leads."},
-	}, b.throttle.table()...)
+	}, b.throttle.runtimeTable()...)
 }
 
 func (b *Broker) groupTable() []setting {

@@ -3,8 +3,8 @@ package settings
 const (
 	// maxFileBytes refuses a --config that points at data rather than at settings, which take a few kilobytes.
 	maxFileBytes = 1 << 20
-	// maxValueBytes is the longest string that every version of DescribeConfigs can carry.
-	maxValueBytes = 32767
+	// MaxValueBytes is the longest string that every version of DescribeConfigs can carry.
+	MaxValueBytes = 32767
 	// maxSuggestedNameBytes bounds the quadratic search for the nearest name; real names are half as long.
 	maxSuggestedNameBytes = 128
 	// minSegmentBytes is far below Kafka's 1 MiB, so that a test or a demonstration reaches the archive at once.

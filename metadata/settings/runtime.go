@@ -9,7 +9,7 @@ import (
 	"varve/wire/kafka"
 )
 
-// Throttle holds the broker settings that can change at run time: the bytes a second allowed for throttled replicas.
+// Throttle holds the bytes a second allowed for throttled replicas.
 // math.MaxInt64 is no limit.
 type Throttle struct {
 	LeaderRate, FollowerRate int64
@@ -22,6 +22,12 @@ func (t *Throttle) table() []setting {
 		{name: FollowerThrottledRate, fallback: forever, value: number(&t.FollowerRate, 0, maxLong), runtime: true,
 			doc: "The bytes a second that this broker copies for its throttled replicas that are not in sync."},
 	}
+}
+
+// runtimeTable lists every broker setting that can change at run time.
+func (t *Throttle) runtimeTable() []setting {
+	return append(t.table(), setting{name: CordonedLogDirs, value: anyOf(func([]string) {}, "*"), runtime: true,
+		doc: "Keeps new replicas off this broker. varve cluster drain sets it; a file or flag cannot."})
 }
 
 // Throttle lays the run-time overrides of the whole cluster, then those of this node, over the configured rates.
@@ -40,12 +46,13 @@ func (b *Broker) Throttle(cluster, node map[string]string) Throttle {
 // CheckRuntime validates broker settings given at run time and returns them in canonical spelling, ready to store.
 // As in Kafka, its errors carry INVALID_REQUEST.
 func CheckRuntime(overrides map[string]string) (map[string]string, error) {
-	rows := new(Throttle).table()
+	rows := new(Throttle).runtimeTable()
 	canonical := make(map[string]string, len(overrides))
 	for _, name := range slices.Sorted(maps.Keys(overrides)) {
 		at := slices.IndexFunc(rows, func(row setting) bool { return row.name == name })
 		if at < 0 {
-			return nil, kafka.Errorf(kerr.InvalidRequest, "%.80q cannot be changed at run time; only %s and %s can", name, LeaderThrottledRate, FollowerThrottledRate)
+			return nil, kafka.Errorf(kerr.InvalidRequest, "%.80q cannot be changed at run time; only %s, %s and %s can",
+				name, LeaderThrottledRate, FollowerThrottledRate, CordonedLogDirs)
 		}
 		var err error
 		if canonical[name], err = rows[at].value.parse(overrides[name]); err != nil {

@@ -15,6 +15,7 @@ const (
 	FollowerThrottledReplicas = "follower.replication.throttled.replicas"
 	LeaderThrottledRate       = "leader.replication.throttled.rate"
 	FollowerThrottledRate     = "follower.replication.throttled.rate"
+	CordonedLogDirs           = "cordoned.log.dirs"
 
 	minInsyncReplicas   = "min.insync.replicas"
 	remoteStorageEnable = "remote.storage.enable"

@@ -52,8 +52,8 @@ type value struct {
 
 // parse checks text, stores it in the bound field and returns its canonical spelling.
 func (v value) parse(text string) (string, error) {
-	if len(text) > maxValueBytes {
-		return "", fmt.Errorf("the value is longer than %d bytes", maxValueBytes)
+	if len(text) > MaxValueBytes {
+		return "", fmt.Errorf("the value is longer than %d bytes", MaxValueBytes)
 	}
 	return v.set(strings.TrimSpace(text))
 }

@@ -1,0 +1,244 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/metadata/balance"
+	"varve/metadata/settings"
+)
+
+const (
+	progressInterval = 250 * time.Millisecond
+	// maxThrottleListBytes keeps a list of replicas inside a setting's value; a longer one becomes "*".
+	maxThrottleListBytes = 30_000
+)
+
+// mover is what the verbs that move replicas share.
+type mover struct {
+	caution
+	throttle string
+	rate     uint64 // bytes a second, or 0
+}
+
+type movement struct {
+	Moves  []balance.Move `json:"moves"`
+	DryRun bool           `json:"dry_run"`
+}
+
+func (m *mover) addFlags(cmd *cobra.Command) {
+	m.caution.addFlags(cmd)
+	cmd.Flags().StringVar(&m.throttle, "throttle", "", "the most that each broker copies a second, as a `SIZE` such as 50MiB")
+}
+
+// prepare returns the cluster as it is once earlier moves are over.
+func (m *mover) prepare(s *session) (survey, error) {
+	if m.throttle != "" {
+		var err error
+		m.rate, err = humanize.ParseBytes(strings.TrimSuffix(m.throttle, "/s"))
+		if err != nil || m.rate == 0 || m.rate > math.MaxInt64 || strings.Contains(m.throttle, ",") {
+			return survey{}, fmt.Errorf("--throttle takes bytes a second, such as 50MiB, not %q", m.throttle)
+		}
+	}
+	moving, err := s.moving()
+	if err != nil {
+		return survey{}, err
+	}
+	if n := countPartitions(moving); n > 0 {
+		if m.dryRun {
+			return survey{}, fmt.Errorf("%s still moving, and a plan can be made only after that", count(n, "partition"))
+		}
+		fmt.Fprintf(s.cmd.ErrOrStderr(), "Waiting for %s already on the move; varve cluster rebalance --cancel gives that up.\n", count(n, "partition"))
+		if err := errors.Join(m.limitRates(s), awaitMoves(s)); err != nil {
+			return survey{}, err
+		}
+	}
+	return s.survey()
+}
+
+// agree shows the plan on a terminal, and asks.
+func (m *mover) agree(s *session, moves []balance.Move) error {
+	if len(moves) == 0 {
+		return nil
+	}
+	if !m.yes && !m.dryRun && isTerminal(s.cmd.InOrStdin()) {
+		if err := writePage(s.cmd.ErrOrStderr(), func(p page) { writeMoves(p, moves) }); err != nil {
+			return err
+		}
+	}
+	return m.confirm(s.cmd, "reassign "+count(len(moves), "partition"))
+}
+
+// carryOut starts the moves and waits for them. They go on in the cluster if this process ends.
+func (m *mover) carryOut(s *session, moves []balance.Move) error {
+	if len(moves) > 0 {
+		if err := errors.Join(m.limitRates(s), m.markThrottled(s, moves)); err != nil {
+			return err
+		}
+		var request kadm.AlterPartitionAssignmentsReq
+		for _, move := range moves {
+			request.Assign(move.Topic, move.Partition, move.To)
+		}
+		if err := reassign(s, request); err != nil {
+			return err
+		}
+		if err := awaitMoves(s); err != nil {
+			return err
+		}
+	}
+	return errors.Join(liftThrottle(s), checkArrived(s, moves))
+}
+
+func reassign(s *session, request kadm.AlterPartitionAssignmentsReq) error {
+	replies, err := s.admin.AlterPartitionAssignments(s.ctx, request)
+	for _, reply := range replies.Sorted() {
+		if reply.Err != nil && !errors.Is(reply.Err, kerr.NoReassignmentInProgress) {
+			return fmt.Errorf("%s/%d: %w; the other partitions were not held back", reply.Topic, reply.Partition, refusal(reply.Err, reply.ErrMessage))
+		}
+	}
+	return err
+}
+
+func awaitMoves(s *session) error {
+	progress := s.cmd.ErrOrStderr()
+	if isTerminal(progress) {
+		defer fmt.Fprint(progress, "\r\x1b[K")
+	}
+	for began := time.Now(); ; time.Sleep(progressInterval) {
+		moving, err := s.moving()
+		if err != nil || len(moving) == 0 {
+			return err
+		}
+		if isTerminal(progress) {
+			fmt.Fprintf(progress, "\r\x1b[K%s still moving after %v; Ctrl-C leaves them to it", count(countPartitions(moving), "partition"), time.Since(began).Round(time.Second))
+		}
+	}
+}
+
+// checkArrived tells moves that finished from ones that somebody cancelled. It allows a broker a moment to hear of them.
+func checkArrived(s *session, moves []balance.Move) error {
+	for deadline := time.Now().Add(contactTimeout); ; time.Sleep(progressInterval) {
+		partitions, err := s.partitions()
+		if err != nil {
+			return err
+		}
+		now := map[string][]int32{}
+		for _, p := range partitions {
+			now[fmt.Sprintf("%s/%d", p.Topic, p.Partition)] = p.Replicas
+		}
+		for _, move := range moves {
+			name := fmt.Sprintf("%s/%d", move.Topic, move.Partition)
+			if replicas, exists := now[name]; exists && !slices.Equal(replicas, move.To) {
+				err = fmt.Errorf("%s is on %s, not on %s: its move was cancelled or replaced", name, list(replicas), list(move.To))
+			}
+		}
+		if err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+func (m *mover) limitRates(s *session) error {
+	if m.rate == 0 {
+		return nil
+	}
+	rate := new(strconv.FormatUint(m.rate, 10))
+	return alterRefusal(s.admin.AlterBrokerConfigs(s.ctx, []kadm.AlterConfig{
+		{Name: settings.LeaderThrottledRate, Value: rate}, {Name: settings.FollowerThrottledRate, Value: rate}}))
+}
+
+// markThrottled lists, as Kafka's tool does, the present replicas as senders and the new ones as receivers.
+func (m *mover) markThrottled(s *session, moves []balance.Move) error {
+	senders, receivers := map[string][]string{}, map[string][]string{}
+	for _, move := range moves {
+		if m.rate == 0 || len(move.Added()) == 0 {
+			continue
+		}
+		for _, node := range move.From {
+			senders[move.Topic] = append(senders[move.Topic], fmt.Sprintf("%d:%d", move.Partition, node))
+		}
+		for _, node := range move.Added() {
+			receivers[move.Topic] = append(receivers[move.Topic], fmt.Sprintf("%d:%d", move.Partition, node))
+		}
+	}
+	join := func(replicas []string) *string {
+		if joined := strings.Join(replicas, ","); len(joined) <= maxThrottleListBytes {
+			return &joined
+		}
+		return new("*")
+	}
+	for _, topic := range slices.Sorted(maps.Keys(senders)) {
+		if err := alterRefusal(s.admin.AlterTopicConfigs(s.ctx, []kadm.AlterConfig{
+			{Name: settings.LeaderThrottledReplicas, Value: join(senders[topic])},
+			{Name: settings.FollowerThrottledReplicas, Value: join(receivers[topic])},
+		}, topic)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// liftThrottle ends any throttle, also one that an interrupted run left behind.
+func liftThrottle(s *session) error {
+	topics, err := s.admin.ListTopicsWithInternal(s.ctx)
+	if err != nil {
+		return err
+	}
+	request := kmsg.NewPtrDescribeConfigsRequest()
+	for _, name := range topics.Names() {
+		request.Resources = append(request.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic,
+			ResourceName: name, ConfigNames: []string{settings.LeaderThrottledReplicas, settings.FollowerThrottledReplicas}})
+	}
+	if len(request.Resources) == 0 {
+		return nil
+	}
+	reply, err := request.RequestWith(s.ctx, s.client)
+	if err != nil {
+		return err
+	}
+	var throttled []string
+	for _, topic := range reply.Resources {
+		if slices.ContainsFunc(topic.Configs, func(c kmsg.DescribeConfigsResponseResourceConfig) bool {
+			return c.Source == kmsg.ConfigSourceDynamicTopicConfig
+		}) {
+			throttled = append(throttled, topic.ResourceName)
+		}
+	}
+	if len(throttled) == 0 {
+		return nil
+	}
+	unset := func(leader, follower string) []kadm.AlterConfig {
+		return []kadm.AlterConfig{{Op: kadm.DeleteConfig, Name: leader}, {Op: kadm.DeleteConfig, Name: follower}}
+	}
+	return errors.Join(
+		alterRefusal(s.admin.AlterBrokerConfigs(s.ctx, unset(settings.LeaderThrottledRate, settings.FollowerThrottledRate))),
+		alterRefusal(s.admin.AlterTopicConfigs(s.ctx, unset(settings.LeaderThrottledReplicas, settings.FollowerThrottledReplicas), throttled...)))
+}
+
+func (m *mover) report(s *session, moves []balance.Move, conclusion string) error {
+	return s.print(movement{moves, m.dryRun}, func(p page) {
+		if m.dryRun && len(moves) > 0 {
+			writeMoves(p, moves)
+		}
+		p.line("%s %s.%s", m.tense("Reassigned", "Would reassign"), count(len(moves), "partition"), m.tense(" "+conclusion, ""))
+	})
+}
+
+func writeMoves(p page, moves []balance.Move) {
+	p.row("TOPIC", "PARTITION", "FROM", "TO")
+	for _, move := range moves {
+		p.row(move.Topic, move.Partition, list(move.From), list(move.To))
+	}
+}
