@@ -1,0 +1,172 @@
+// CreateTopics, versions 2 to 7.
+//
+// Departures from Kafka: the default replication factor follows the number of brokers. __consumer_offsets gets its
+// usual settings however it is created. A timeout of 0 or less still waits for the outcome.
+
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/metadata"
+	"varve/metadata/model"
+	"varve/metadata/settings"
+	"varve/wire/kafka"
+)
+
+const (
+	useDefault           = -1
+	offsetsTopicReplicas = 3
+)
+
+func (s *Server) createTopics(c *call, req *kmsg.CreateTopicsRequest) kmsg.Response {
+	ctx, cancel := adminContext(c, req.TimeoutMillis)
+	defer cancel()
+	resp := req.ResponseKind().(*kmsg.CreateTopicsResponse)
+	topics, repeated := distinct(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
+	var total int64
+	for _, t := range topics {
+		total += int64(max(len(t.ReplicaAssignment), int(t.NumPartitions), 1))
+	}
+	for _, t := range topics {
+		result := kmsg.NewCreateTopicsResponseTopic()
+		var err error
+		switch {
+		case total > maxCreatedPartitions:
+			err = kafka.Errorf(kerr.PolicyViolation, "one request can create %d partitions at most, not %d", maxCreatedPartitions, total)
+		case repeated[t.Topic]:
+			err = errRepeated("topic")
+		default:
+			err = s.createTopic(ctx, t, req.ValidateOnly, &result)
+		}
+		result.Topic, result.ErrorCode, result.ErrorMessage = t.Topic, kafka.Code(err), kafka.Message(err)
+		resp.Topics = append(resp.Topics, result)
+	}
+	return resp
+}
+
+func (s *Server) createTopic(ctx context.Context, t kmsg.CreateTopicsRequestTopic, validateOnly bool, result *kmsg.CreateTopicsResponseTopic) error {
+	// The defaults depend on the brokers, and a taken name outranks any other fault, so both must be up to date.
+	if err := s.metadata.Sync(ctx); err != nil {
+		return err
+	}
+	image := s.metadata.Image()
+	spec, err := s.topicSpec(image, t)
+	if err != nil {
+		return err
+	}
+	spec.ValidateOnly = validateOnly
+	topic, err := s.metadata.CreateTopic(ctx, spec)
+	if err != nil {
+		return err
+	}
+	result.TopicID, result.NumPartitions, result.ReplicationFactor = topic.ID, topic.Partitions, int16(spec.ReplicationFactor)
+	for _, d := range s.settings.DescribeTopic(topic.Name, topic.Config, brokerCount(image)) {
+		result.Configs = append(result.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: d.Name, Value: &d.Origins[0].Value, Source: int8(d.Origins[0].Source)})
+	}
+	return nil
+}
+
+// topicSpec checks a request in the order in which Kafka does, and fills in the defaults.
+func (s *Server) topicSpec(image *model.Image, t kmsg.CreateTopicsRequestTopic) (spec metadata.TopicSpec, err error) {
+	if t.Topic == metadataTopic {
+		return spec, kafka.Errorf(kerr.InvalidRequest, "the name %s is reserved", metadataTopic)
+	}
+	if err := model.CheckNewTopic(image, t.Topic); err != nil {
+		return spec, err
+	}
+	spec = s.defaultSpec(image, t.Topic)
+	overrides := map[string]string{}
+	maps.Copy(overrides, spec.Config)
+	for _, config := range t.Configs {
+		if config.Value == nil {
+			return spec, kafka.Errorf(kerr.InvalidConfig, "the setting %.80q has no value", config.Name)
+		}
+		overrides[config.Name] = *config.Value
+	}
+	if spec.Config, err = s.settings.CheckTopic(t.Topic, overrides); err != nil {
+		return spec, err
+	}
+	if len(t.ReplicaAssignment) > 0 {
+		if spec.Assignment, err = manualAssignment(t); err == nil {
+			spec.ReplicationFactor = len(spec.Assignment[0])
+		}
+		return spec, err
+	}
+	if t.ReplicationFactor != useDefault {
+		spec.ReplicationFactor = int(t.ReplicationFactor)
+	}
+	if t.NumPartitions != useDefault {
+		spec.Partitions = int(t.NumPartitions)
+	}
+	if spec.ReplicationFactor < 1 {
+		return spec, kafka.Errorf(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, or -1 for the default, not %d", spec.ReplicationFactor)
+	}
+	return spec, nil
+}
+
+func manualAssignment(t kmsg.CreateTopicsRequestTopic) ([][]kafka.NodeID, error) {
+	if t.NumPartitions != useDefault || t.ReplicationFactor != useDefault {
+		return nil, kafka.Errorf(kerr.InvalidRequest, "with an assignment, the number of partitions and the replication factor must be -1")
+	}
+	assignment := make([][]kafka.NodeID, len(t.ReplicaAssignment))
+	for _, a := range t.ReplicaAssignment {
+		if a.Partition < 0 || int(a.Partition) >= len(assignment) || assignment[a.Partition] != nil {
+			return nil, kafka.Errorf(kerr.InvalidReplicaAssignment, "the assignment must list each partition from 0 to %d once", len(assignment)-1)
+		}
+		assignment[a.Partition] = convertNodes[kafka.NodeID](a.Replicas)
+	}
+	return assignment, nil
+}
+
+func (s *Server) defaultSpec(image *model.Image, name string) metadata.TopicSpec {
+	if name == kafka.OffsetsTopic {
+		// The controller adds replicas as brokers join.
+		usable := 0
+		for _, broker := range image.Brokers() {
+			if !broker.ControllerOnly && !broker.Draining {
+				usable++
+			}
+		}
+		return metadata.TopicSpec{
+			Name: name, Partitions: int(s.settings.OffsetsTopicPartitions), ReplicationFactor: min(max(usable, 1), offsetsTopicReplicas),
+			Config: map[string]string{settings.CleanupPolicy: "compact", settings.SegmentBytes: fmt.Sprint(s.settings.OffsetsTopicSegmentBytes)},
+		}
+	}
+	// Voters that have yet to start count too, or a topic made in a cluster's first moments would go unreplicated.
+	expected := brokerCount(image)
+	for _, voter := range image.Voters() {
+		if image.Broker(voter) == nil {
+			expected++
+		}
+	}
+	return metadata.TopicSpec{Name: name, Partitions: int(s.settings.NumPartitions), ReplicationFactor: int(s.settings.ReplicationFactor(expected))}
+}
+
+// ensureTopic creates a topic with every default unless it exists, and returns once this node's image has it.
+func (s *Server) ensureTopic(ctx context.Context, name string) error {
+	if s.metadata.Image().Topic(name) != nil {
+		return nil
+	}
+	if name == kafka.TransactionsTopic {
+		return errNoTopic(name)
+	}
+	err := s.createTopic(ctx, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: useDefault, ReplicationFactor: useDefault}, false, new(kmsg.CreateTopicsResponseTopic))
+	if errors.Is(err, kerr.TopicAlreadyExists) {
+		return nil
+	}
+	return err
+}
+
+// ensureOffsetsTopic creates __consumer_offsets unless it exists, and returns once this node's image has it.
+func (s *Server) ensureOffsetsTopic(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, autoCreateTimeout)
+	defer cancel()
+	return s.ensureTopic(ctx, kafka.OffsetsTopic)
+}

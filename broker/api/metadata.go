@@ -1,0 +1,178 @@
+// Metadata, versions 0 to 13.
+//
+// Departures from Kafka: a topic that is created on demand is in the same reply, rather than in the next. Any broker
+// takes admin requests, so the controller named is the one that answers, which then sees the client's own changes.
+
+package api
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/metadata/model"
+	"varve/wire/kafka"
+)
+
+func (s *Server) describeMetadata(c *call, req *kmsg.MetadataRequest) kmsg.Response {
+	resp := req.ResponseKind().(*kmsg.MetadataResponse)
+	resp.AuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, clusterOperations)
+	byID := func(t kmsg.MetadataRequestTopic) bool { return t.TopicID != [16]byte{} || t.Topic == nil }
+	if req.Version < 12 && slices.ContainsFunc(req.Topics, byID) {
+		for _, asked := range req.Topics {
+			resp.Topics = append(resp.Topics, absentTopic(new(orEmpty(asked.Topic)), asked.TopicID, kerr.InvalidRequest))
+		}
+		return resp
+	}
+	type key struct {
+		name string
+		id   [16]byte
+	}
+	asked, _ := distinct(req.Topics, func(t kmsg.MetadataRequestTopic) key { return key{orEmpty(t.Topic), t.TopicID} })
+	var refusals map[string]error
+	if s.settings.AutoCreateTopics && (req.AllowAutoTopicCreation || req.Version < 4) {
+		refusals = s.createAskedFor(c, slices.DeleteFunc(slices.Clone(asked), byID))
+	}
+
+	view := s.clientView(c)
+	resp.ClusterID, resp.ControllerID = &view.Cluster().ID, int32(view.controller)
+	for _, broker := range view.Brokers() {
+		if listener, ok := view.reachable[broker.ID]; ok {
+			resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: int32(broker.ID), Host: listener.Host, Port: listener.Port, Rack: orNull(broker.Rack)})
+		}
+	}
+	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
+		for topic := range view.Topics() {
+			resp.Topics = append(resp.Topics, view.topicMetadata(req, topic))
+		}
+	}
+	for _, t := range asked {
+		topic := view.Topic(orEmpty(t.Topic))
+		if byID(t) {
+			topic = view.TopicByID(t.TopicID)
+		}
+		switch {
+		case topic != nil:
+			resp.Topics = append(resp.Topics, view.topicMetadata(req, topic))
+		case byID(t):
+			resp.Topics = append(resp.Topics, absentTopic(nil, t.TopicID, kerr.UnknownTopicID))
+		case refusals[*t.Topic] != nil:
+			resp.Topics = append(resp.Topics, absentTopic(t.Topic, t.TopicID, refusals[*t.Topic]))
+		default:
+			resp.Topics = append(resp.Topics, absentTopic(t.Topic, t.TopicID, errAbsentTopic(*t.Topic)))
+		}
+	}
+	return resp
+}
+
+// createAskedFor creates the topics that are missing, and returns the refusals that asking again will not cure.
+func (s *Server) createAskedFor(c *call, asked []kmsg.MetadataRequestTopic) map[string]error {
+	ctx, cancel := context.WithTimeout(c.ctx, autoCreateTimeout)
+	defer cancel()
+	refusals := map[string]error{}
+	for _, t := range asked {
+		if ctx.Err() != nil || s.metadata.Image().Topic(*t.Topic) != nil || model.CheckTopicName(*t.Topic) != nil {
+			continue
+		}
+		err := s.ensureTopic(ctx, *t.Topic)
+		if errors.Is(err, kerr.InvalidTopicException) || errors.Is(err, kerr.InvalidReplicationFactor) || errors.Is(err, kerr.InvalidPartitions) {
+			refusals[*t.Topic] = err
+		}
+	}
+	return refusals
+}
+
+func absentTopic(name *string, id [16]byte, err error) kmsg.MetadataResponseTopic {
+	topic := kmsg.NewMetadataResponseTopic()
+	topic.Topic, topic.TopicID, topic.ErrorCode = name, id, kafka.Code(err)
+	return topic
+}
+
+// clientView is the cluster as the clients of one listener can reach it.
+type clientView struct {
+	*model.Image
+	// reachable holds the live brokers that have the listener.
+	reachable  map[kafka.NodeID]model.Listener
+	controller kafka.NodeID
+}
+
+func (s *Server) clientView(c *call) clientView {
+	v := clientView{Image: s.metadata.Image(), reachable: map[kafka.NodeID]model.Listener{}, controller: kafka.NoNode}
+	for _, broker := range v.Brokers() {
+		if listener, ok := broker.Listener(c.listener); ok && !broker.ControllerOnly && v.Live(broker.ID) != nil {
+			v.reachable[broker.ID] = listener
+			if v.controller == kafka.NoNode || broker.ID == s.settings.NodeID {
+				v.controller = broker.ID
+			}
+		}
+	}
+	return v
+}
+
+func (v clientView) unreachable(node kafka.NodeID) bool {
+	_, ok := v.reachable[node]
+	return !ok
+}
+
+// leader returns -1 unless the client can connect to the partition's leader.
+func (v clientView) leader(p *model.Partition) int32 {
+	if v.unreachable(p.Leader) {
+		return int32(kafka.NoNode)
+	}
+	return int32(p.Leader)
+}
+
+func (v clientView) offline(p *model.Partition) []int32 {
+	var offline []int32
+	for _, node := range p.Replicas {
+		if v.unreachable(node) || slices.Contains(p.Offline, node) {
+			offline = append(offline, int32(node))
+		}
+	}
+	return offline
+}
+
+func (v clientView) topicMetadata(req *kmsg.MetadataRequest, topic *model.Topic) kmsg.MetadataResponseTopic {
+	described := kmsg.MetadataResponseTopic{
+		Topic: &topic.Name, TopicID: topic.ID, IsInternal: kafka.IsInternal(topic.Name),
+		AuthorizedOperations: operationsIf(req.IncludeTopicAuthorizedOperations, topicOperations),
+		Partitions:           make([]kmsg.MetadataResponseTopicPartition, 0, topic.Partitions),
+	}
+	for p := range v.PartitionsOf(topic.ID) {
+		partition := kmsg.MetadataResponseTopicPartition{
+			Partition: p.Index, Leader: v.leader(p), LeaderEpoch: int32(p.LeaderEpoch),
+			Replicas: convertNodes[int32](p.Replicas), ISR: convertNodes[int32](p.ISR), OfflineReplicas: v.offline(p),
+		}
+		if req.Version == 0 { // its clients expect an address for every replica
+			gone := func(node int32) bool { return v.unreachable(kafka.NodeID(node)) }
+			partition.Replicas, partition.ISR = slices.DeleteFunc(partition.Replicas, gone), slices.DeleteFunc(partition.ISR, gone)
+		}
+		switch {
+		case partition.Leader < 0 && req.Version >= 6 && v.Live(p.Leader) != nil:
+			partition.ErrorCode = kerr.ListenerNotFound.Code
+		case partition.Leader < 0:
+			partition.ErrorCode = kerr.LeaderNotAvailable.Code
+		case len(partition.Replicas) < len(p.Replicas):
+			partition.ErrorCode = kerr.ReplicaNotAvailable.Code
+		}
+		described.Partitions = append(described.Partitions, partition)
+	}
+	return described
+}
+
+func orEmpty(text *string) string {
+	if text == nil {
+		return ""
+	}
+	return *text
+}
+
+func orNull(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
