@@ -166,7 +166,7 @@ func pack(records []record, now time.Time, maxBytes int) ([]packed, error) {
 		key, value := r.encode()
 		need := recordOverhead + len(key) + len(value)
 		if batch.HeaderSize+need > maxBytes {
-			return nil, kafka.Errorf(kerr.MessageTooLarge, "a record of %d bytes does not fit in message.max.bytes (%d)", need, maxBytes)
+			return nil, kafka.Errorf(kerr.MessageTooLarge, "a record of %d bytes does not fit in message.max.bytes (%d)", batch.HeaderSize+need, maxBytes)
 		}
 		if size+need > maxBytes {
 			seal()

@@ -1,0 +1,84 @@
+package group
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"varve/wire/batch"
+	"varve/wire/kafka"
+)
+
+func testConfig(topicID func(string) kafka.TopicID) Config {
+	return Config{
+		InitialRebalanceDelay: 3 * time.Second, MinSessionTimeout: time.Second, MaxSessionTimeout: 1000 * time.Hour,
+		MaxGroupSize: 100, MaxMetadataBytes: 8, Retention: time.Hour, RetentionCheckInterval: 10 * time.Minute,
+		WriteTimeout: 5 * time.Second, MaxBatchBytes: 1 << 20, Partitions: func() int32 { return 1 }, TopicID: topicID,
+	}
+}
+
+// memoryLog is a [Log] whose calls can be made to fail or wait.
+type memoryLog struct {
+	mu        sync.Mutex
+	batches   []batch.Batch
+	appendErr error
+	grace     int // appends that still succeed although appendErr is set
+	awaitErr  error
+	scanErr   error
+	gate      chan struct{} // if set, Await waits until it is closed
+}
+
+func (l *memoryLog) change(edit func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	edit()
+}
+
+func (l *memoryLog) end() kafka.Offset {
+	if len(l.batches) == 0 {
+		return 0
+	}
+	return l.batches[len(l.batches)-1].End()
+}
+
+func (l *memoryLog) Append(b batch.Batch) (kafka.Offset, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.grace--; l.appendErr != nil && l.grace < 0 {
+		return 0, l.appendErr
+	}
+	if _, _, err := batch.Cut(b); err != nil {
+		return 0, err
+	}
+	b.Place(l.end(), 0)
+	l.batches = append(l.batches, b)
+	return b.End(), nil
+}
+
+func (l *memoryLog) Await(ctx context.Context, _ kafka.Offset) error {
+	l.mu.Lock()
+	gate, err := l.gate, l.awaitErr
+	l.mu.Unlock()
+	if gate == nil {
+		return err
+	}
+	select {
+	case <-gate:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (l *memoryLog) Scan(_ context.Context, visit func(batch.Batch) error) error {
+	l.mu.Lock()
+	batches, err := slices.Clone(l.batches), l.scanErr
+	l.mu.Unlock()
+	for i := 0; i < len(batches) && err == nil; i++ {
+		lent := slices.Clone(batches[i])
+		err = visit(lent)
+		clear(lent) // a real log reuses its buffer
+	}
+	return err
+}

@@ -1,0 +1,257 @@
+package group
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"varve/wire/batch"
+	"varve/wire/kafka"
+)
+
+// world runs script commands against one machine, and writes down what comes of them. A command is a verb, plain
+// arguments and key=value options; the verbs are in [world.do].
+type world struct {
+	t       *testing.T
+	config  Config
+	limits  limits
+	machine *machine
+	now     time.Time
+	log     memoryLog
+	acked   kafka.Offset
+	holding bool // appends are acknowledged only by the ack command
+	topics  map[string]kafka.TopicID
+	serial  int
+	clients map[string]*client
+	waiting int // requests to the present machine that have no reply yet
+	output  []string
+
+	onCommit func(Commit, []error)
+	onShare  func(group string, c *client, assignment []byte)
+}
+
+type command struct {
+	verb    string
+	args    []string
+	options map[string]string
+}
+
+func parseCommand(line string) command {
+	words := strings.Fields(line)
+	c := command{verb: words[0], options: map[string]string{}}
+	for _, word := range words[1:] {
+		if key, value, ok := strings.Cut(word, "="); ok {
+			c.options[key] = value
+		} else {
+			c.args = append(c.args, word)
+		}
+	}
+	return c
+}
+
+func (c command) text(key, fallback string) string {
+	if value, ok := c.options[key]; ok {
+		return value
+	}
+	return fallback
+}
+
+func (c command) group() string { return c.text("group", "g") }
+
+func (c command) number(key string, fallback int) int {
+	return must(strconv.Atoi(c.text(key, strconv.Itoa(fallback))))
+}
+
+func (c command) duration(key string, fallback time.Duration) time.Duration {
+	return must(time.ParseDuration(c.text(key, fallback.String())))
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newWorld(t *testing.T) *world {
+	w := &world{
+		t: t, limits: defaultLimits(), now: time.Unix(1_700_000_000, 0), clients: map[string]*client{},
+		topics:   map[string]kafka.TopicID{"t": {1}, "u": {2}},
+		onCommit: func(Commit, []error) {}, onShare: func(string, *client, []byte) {},
+	}
+	w.config = testConfig(func(name string) kafka.TopicID { return w.topics[name] })
+	w.reload()
+	return w
+}
+
+func (w *world) say(format string, args ...any) {
+	w.output = append(w.output, strings.TrimSpace(fmt.Sprintf(format, args...)))
+}
+
+// run returns the lines that a command gave rise to.
+func (w *world) run(line string) []string {
+	w.output = nil
+	w.do(parseCommand(line))
+	return w.output
+}
+
+func (w *world) do(c command) {
+	verbs := map[string]func(command){
+		"join": w.join, "sync": w.sync, "heartbeat": w.heartbeat, "leave": w.leave,
+		"commit": w.commit, "fetch": w.fetch, "delete-offsets": w.deleteOffsets, "delete": w.delete, "describe": w.describe, "list": w.list,
+		"wait": w.wait, "set": w.set, "topic": w.topic, "log": w.setLog, "ack": w.ack, "reload": w.failOver,
+	}
+	require.Contains(w.t, verbs, c.verb)
+	verbs[c.verb](c)
+}
+
+func (w *world) step(event func()) {
+	for {
+		w.machine.step(w.now, w.append, event)
+		for _, n := range w.machine.notices {
+			w.say("(%s: %s)", n.kind, n.detail)
+		}
+		w.machine.notices = nil
+		end, ok := w.machine.awaited()
+		if !ok || w.holding {
+			return
+		}
+		w.acked, event = end, func() { w.machine.acknowledge(end) }
+	}
+}
+
+func (w *world) append(b batch.Batch) (kafka.Offset, error) {
+	require.LessOrEqual(w.t, len(b), w.config.MaxBatchBytes)
+	end, err := w.log.Append(b)
+	if err == nil {
+		var shown []string
+		require.NoError(w.t, b.Records(func(raw batch.Record) bool {
+			shown = append(shown, showRecord(must(decodeRecord(raw.Key, raw.Value))))
+			return true
+		}))
+		w.say("log: %s", strings.Join(shown, "; "))
+	}
+	return end, err
+}
+
+func showRecord(r record) string {
+	if r, ok := r.(offsetRecord); ok {
+		if r.stored == nil {
+			return fmt.Sprintf("%s %s/%d removed", r.group, r.partition.Topic, r.partition.Index)
+		}
+		return fmt.Sprintf("%s %s/%d at %d", r.group, r.partition.Topic, r.partition.Index, r.stored.Offset)
+	}
+	g := r.(groupRecord)
+	if g.value == nil {
+		return g.group + " removed"
+	}
+	var members []string
+	for _, m := range g.value.Members {
+		members = append(members, m.MemberID+":"+string(m.Assignment))
+	}
+	return fmt.Sprintf("%s generation %d %v", g.group, g.value.Generation, members)
+}
+
+// wait DURATION lets time pass, stopping at each timer.
+func (w *world) wait(c command) {
+	until := w.now.Add(must(time.ParseDuration(c.args[0])))
+	for !w.machine.wakeAt().After(until) {
+		w.now = w.machine.wakeAt()
+		w.step(func() {})
+	}
+	w.now = until
+}
+
+// set changes settings and limits.
+func (w *world) set(c command) {
+	w.config.InitialRebalanceDelay = c.duration("delay", w.config.InitialRebalanceDelay)
+	w.config.MaxGroupSize = c.number("size", w.config.MaxGroupSize)
+	w.config.MaxBatchBytes = c.number("batch", w.config.MaxBatchBytes)
+	w.limits.groups = c.number("groups", w.limits.groups)
+	w.limits.members = c.number("members", w.limits.members)
+	w.limits.invitations = c.number("invitations", w.limits.invitations)
+	w.limits.backlog = c.number("backlog", w.limits.backlog)
+	w.machine.config, w.machine.limits = w.config, w.limits
+}
+
+// topic NAME id=N gives the name to a new topic or, with 0, deletes it.
+func (w *world) topic(c command) { w.topics[c.args[0]] = kafka.TopicID{byte(c.number("id", 0))} }
+
+// log hold, log refuse CODE [after=N], log stall CODE and log heal say how the log behaves from now on.
+func (w *world) setLog(c command) {
+	codes := map[string]error{
+		"replicas": kerr.NotEnoughReplicas, "replicas-after": kerr.NotEnoughReplicasAfterAppend,
+		"leader": kerr.NotLeaderForPartition, "storage": kerr.KafkaStorageError,
+	}
+	switch c.args[0] {
+	case "hold":
+		w.holding = true
+	case "refuse":
+		w.log.appendErr, w.log.grace = codes[c.args[1]], c.number("after", 0)
+	case "stall":
+		w.step(func() { w.machine.stall(codes[c.args[1]]) })
+	case "heal":
+		w.holding, w.log.appendErr = false, nil
+		w.step(func() {})
+	}
+}
+
+// ack acknowledges the oldest batch in flight.
+func (w *world) ack(command) {
+	if end, ok := w.machine.awaited(); ok {
+		w.acked = end
+		w.step(func() { w.machine.acknowledge(end) })
+	}
+}
+
+// reload [keep=N] starts a new machine on the log, of whose unacknowledged batches only the first N survive.
+func (w *world) failOver(c command) {
+	if unsafe := slices.IndexFunc(w.log.batches, func(b batch.Batch) bool { return b.End() > w.acked }); unsafe >= 0 {
+		w.log.batches = w.log.batches[:min(unsafe+c.number("keep", 0), len(w.log.batches))]
+	}
+	w.reload()
+}
+
+func (w *world) reload() {
+	stored := newSnapshot()
+	require.NoError(w.t, w.log.Scan(w.t.Context(), stored.replay))
+	newID := func() string {
+		w.serial++
+		return strconv.Itoa(w.serial)
+	}
+	w.machine, w.acked, w.waiting = newMachine(w.config, w.limits, newID, w.now, stored), stored.end, 0
+	w.step(func() {})
+}
+
+// once counts a request as waiting until reply is called, which must happen only once.
+func once[T any](w *world, reply func(T)) func(T) {
+	w.waiting++
+	answered := false
+	return func(value T) {
+		require.False(w.t, answered, "a request was answered twice")
+		answered = true
+		w.waiting--
+		reply(value)
+	}
+}
+
+func showCode(code int16) string {
+	if code == 0 {
+		return "ok"
+	}
+	return kerr.TypedErrorForCode(code).Message
+}
+
+func showErrors(errs ...error) string {
+	var shown []string
+	for _, err := range errs {
+		shown = append(shown, showCode(kafka.Code(err)))
+	}
+	return strings.Join(shown, " ")
+}
