@@ -147,34 +147,19 @@ func decodeGroupRecord(key, value []byte) (record, error) {
 	return groupRecord{k.Group, v}, nil
 }
 
-// packed is a batch with the records that it was made of.
-type packed struct {
-	batch   batch.Batch
-	records []record
-}
-
-// pack spreads records, in order, over batches of at most maxBytes. It fails if one record alone is too large.
-func pack(records []record, now time.Time, maxBytes int) ([]packed, error) {
-	var batches []packed
-	open := make([]batch.Record, 0, len(records))
+// pack returns a batch of as many of the first records as fit in maxBytes. It fails if not even one does.
+func pack(records []record, now time.Time, maxBytes int) (batch.Batch, error) {
+	var packed []batch.Record
 	size := batch.HeaderSize
-	seal := func() {
-		batches = append(batches, packed{batch.Build(open...), records[:len(open)]})
-		records, open, size = records[len(open):], open[:0], batch.HeaderSize
-	}
 	for _, r := range records {
 		key, value := r.encode()
-		need := recordOverhead + len(key) + len(value)
-		if batch.HeaderSize+need > maxBytes {
-			return nil, kafka.Errorf(kerr.MessageTooLarge, "a record of %d bytes does not fit in message.max.bytes (%d)", batch.HeaderSize+need, maxBytes)
+		if size += recordOverhead + len(key) + len(value); size > maxBytes {
+			break
 		}
-		if size+need > maxBytes {
-			seal()
-		}
-		open, size = append(open, batch.Record{Timestamp: now.UnixMilli(), Key: key, Value: value}), size+need
+		packed = append(packed, batch.Record{Timestamp: now.UnixMilli(), Key: key, Value: value})
 	}
-	if len(open) > 0 {
-		seal()
+	if packed == nil {
+		return nil, kafka.Errorf(kerr.MessageTooLarge, "a record needs a batch of %d bytes, and message.max.bytes is %d", size, maxBytes)
 	}
-	return batches, nil
+	return batch.Build(packed...), nil
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"varve/wire/batch"
 	"varve/wire/kafka"
 )
 
@@ -39,7 +40,8 @@ func (m *machine) drain(appendBatch appender) {
 			m.finish(w, err)
 			continue
 		}
-		m.inFlight = append(m.inFlight, inFlight{end: m.inFlight[len(m.inFlight)-1].end, finishes: w})
+		// This entry has a nominal size, so that the backlog's limit also bounds writes of no records.
+		m.enqueue(inFlight{end: m.inFlight[len(m.inFlight)-1].end, size: batch.HeaderSize, finishes: w})
 		m.after(&w.timeout, m.config.WriteTimeout, func() {
 			m.finish(w, kafka.Errorf(kerr.RequestTimedOut, "no acknowledgement within offsets.commit.timeout.ms (%v)", m.config.WriteTimeout))
 		})
@@ -48,26 +50,34 @@ func (m *machine) drain(appendBatch appender) {
 	m.outbox = m.outbox[:0]
 }
 
+// appendWrite spreads a write over as many batches as it needs, and stops at the first that cannot be appended.
 func (m *machine) appendWrite(w *write, appendBatch appender) error {
-	if m.backlog >= m.limits.backlog {
-		return kafka.Errorf(kerr.NotEnoughReplicas, "%d bytes are already waiting for acknowledgement", m.backlog)
-	}
-	batches, err := pack(w.records, m.now, m.config.MaxBatchBytes)
-	if err != nil {
-		return err
-	}
-	for _, p := range batches {
-		end, err := appendBatch(p.batch)
+	for rest := w.records; m.backlog < m.limits.backlog; {
+		if len(rest) == 0 {
+			return nil
+		}
+		b, err := pack(rest, m.now, m.config.MaxBatchBytes)
 		if err != nil {
 			return err
 		}
-		m.inFlight = append(m.inFlight, inFlight{end: end, size: len(p.batch), records: p.records})
-		m.backlog += len(p.batch)
-		for _, r := range p.records {
-			m.applyAppended(r)
+		end, err := appendBatch(b)
+		if err != nil {
+			return err
+		}
+		m.enqueue(inFlight{end: end, size: len(b), records: rest[:b.Count()]})
+		if rest = rest[b.Count():]; len(rest) == 0 {
+			return nil
 		}
 	}
-	return nil
+	return kafka.Errorf(kerr.NotEnoughReplicas, "%d bytes are already waiting for acknowledgement", m.backlog)
+}
+
+func (m *machine) enqueue(f inFlight) {
+	m.inFlight = append(m.inFlight, f)
+	m.backlog += f.size
+	for _, r := range f.records {
+		m.applyAppended(r)
+	}
 }
 
 // applyAppended makes a record count for later decisions. A stored membership is a copy of what memory had already.
