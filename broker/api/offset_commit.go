@@ -1,0 +1,48 @@
+package api
+
+// OffsetCommit 2-10; from 10 topics are named by id. A commit too large for one batch, which Kafka refuses, is
+// spread over several.
+
+import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/broker/group"
+	"varve/wire/kafka"
+)
+
+func (s *Server) offsetCommit(c *call, req *kmsg.OffsetCommitRequest) kmsg.Response {
+	commit := group.Commit{
+		Group: req.Group, Generation: req.Generation, RetentionMillis: req.RetentionTimeMillis,
+		Identity: group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
+	}
+	var codes []*int16 // where the outcome of each position goes
+	image := s.metadata.Image()
+	resp := kmsg.NewPtrOffsetCommitResponse()
+	for _, topic := range req.Topics {
+		answers := make([]kmsg.OffsetCommitResponseTopicPartition, len(topic.Partitions))
+		resp.Topics = append(resp.Topics, kmsg.OffsetCommitResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: answers})
+		for i, asked := range topic.Partitions {
+			state, err := find(image, topic.Topic, topic.TopicID, req.Version >= 10, asked.Partition)
+			answers[i].Partition, answers[i].ErrorCode = asked.Partition, kafka.Code(err)
+			if err != nil {
+				continue
+			}
+			position := group.Position{TopicID: state.TopicID, Offset: kafka.Offset(asked.Offset), LeaderEpoch: kafka.LeaderEpoch(asked.LeaderEpoch)}
+			if asked.Metadata != nil {
+				position.Metadata = *asked.Metadata
+			}
+			commit.Positions = append(commit.Positions, group.PartitionPosition{Partition: group.Partition{Topic: state.Topic, Index: state.Index}, Position: position})
+			codes = append(codes, &answers[i].ErrorCode)
+		}
+	}
+	for i, err := range s.groups.Commit(c.ctx, commit) {
+		if req.Version < 9 && errors.Is(err, kerr.GroupIDNotFound) {
+			err = kerr.IllegalGeneration
+		}
+		*codes[i] = kafka.Code(err)
+	}
+	return resp
+}
