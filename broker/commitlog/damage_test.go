@@ -172,3 +172,29 @@ func TestCleanStopCountsOnceAndOnlyWithEveryLog(t *testing.T) {
 	require.NoError(t, d.RemoveAll(l.dir))
 	require.Zero(t, reopen().CleanStop())
 }
+
+func TestRecordedEpochCountsOnlyWithTheLogThatWonIt(t *testing.T) {
+	for _, flush := range []bool{false, true} {
+		outcomes := map[kafka.LeaderEpoch]bool{}
+		for seed := range uint64(30) {
+			d, m, l := filled(t)
+			b := m.nextBatch()
+			_, err := l.Append(b, segmentBytes, 1)
+			require.NoError(t, err)
+			l.BeginEpoch(9)
+			require.NoError(t, l.RecordEpoch())
+			require.True(t, l.Bounds().EpochUnflushed)
+			if flush {
+				require.NoError(t, l.Flush(0))
+				require.False(t, l.Bounds().EpochUnflushed)
+			}
+			l, err = openLog(d.PowerCut(rand.New(rand.NewPCG(seed, 0))), "log")
+			require.NoError(t, err)
+			if outcomes[l.Epochs().Last()] = true; l.Epochs().Last() == 9 {
+				require.Equal(t, b.End(), l.Bounds().End)
+			}
+		}
+		require.Equal(t, !flush, outcomes[0])
+		require.True(t, outcomes[9])
+	}
+}

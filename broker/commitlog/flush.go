@@ -20,19 +20,23 @@ func (l *Log) Flush(committed kafka.Offset) error {
 	if active := l.active(); active != nil {
 		m.activeStart, m.activeOpenedAt = active.index.Start, active.openedAt
 	}
-	if l.failure != nil || m.flushed == l.flushed && m.committed == l.committed {
+	epoch := l.unflushedEpoch
+	if l.failure != nil || m.flushed == l.flushed && m.committed == l.committed && epoch == 0 {
 		defer l.mu.Unlock()
 		return l.failure
 	}
 	// A segment with unflushed data cannot be evicted, and truncation waits for this flush.
 	dirty := slices.Clone(l.segments[l.segmentAfter(l.flushed):])
-	newFiles := l.newFiles && len(dirty) > 0
+	newFiles := l.newFiles && (len(dirty) > 0 || epoch != 0)
 	l.newFiles = l.newFiles && !newFiles
 	l.mu.Unlock()
 
 	err := l.sync(dirty, newFiles)
 	if err == nil {
-		err = l.writeMarks(m, false)
+		err = l.marks.update(epoch != 0, func(written *marks) {
+			m.elected = written.elected
+			*written = m
+		})
 	}
 
 	l.mu.Lock()
@@ -41,7 +45,9 @@ func (l *Log) Flush(committed kafka.Offset) error {
 		l.newFiles = l.newFiles || newFiles
 		return l.failUnlessShortage(err)
 	}
-	l.flushed, l.committed = m.flushed, m.committed
+	if l.flushed, l.committed = m.flushed, m.committed; l.unflushedEpoch == epoch {
+		l.unflushedEpoch = 0
+	}
 	return nil
 }
 
@@ -67,19 +73,6 @@ func (l *Log) syncFolders() error {
 		return err
 	}
 	return l.folder.fs.SyncDir(l.folder.dir)
-}
-
-// writeMarks needs the flushing lock.
-func (l *Log) writeMarks(m marks, durably bool) error {
-	file, err := l.marks.pin()
-	if err != nil {
-		return err
-	}
-	defer l.marks.Release()
-	if _, err := file.WriteAt(m.encode(), 0); err != nil || !durably {
-		return err
-	}
-	return file.Sync()
 }
 
 // Checkpoint flushes the log and writes the summaries that are owed, which bounds what recovery has to read and

@@ -76,7 +76,7 @@ func (f *Folder) Found() []kafka.PartitionID { return f.found }
 // Empty returns the log of a partition that has no folder. It touches the disk only when it is first written to.
 func (f *Folder) Empty(id kafka.PartitionID) *Log {
 	dir := path.Join(f.dir, id.String())
-	return &Log{folder: f, dir: dir, marks: f.handles.handle(path.Join(dir, marksName))}
+	return &Log{folder: f, dir: dir, marks: marksFile{handle: f.handles.handle(path.Join(dir, marksName))}}
 }
 
 // Open recovers the log of a partition that has a folder. If the disk fails or the log is damaged, it returns a log

@@ -14,7 +14,6 @@ import (
 
 var (
 	originFormat  = segment.Format{Name: "log origin", Magic: [4]byte{'V', 'L', 'O', 'R'}, Version: 1}
-	marksFormat   = segment.Format{Name: "marks file", Magic: [4]byte{'V', 'L', 'M', 'K'}, Version: 1}
 	summaryFormat = segment.Format{Name: "segment summary", Magic: [4]byte{'V', 'L', 'S', 'M'}, Version: 1}
 	indexFormat   = segment.Format{Name: "segment index", Magic: [4]byte{'V', 'L', 'I', 'X'}, Version: 1}
 )
@@ -39,33 +38,6 @@ func DecodeOrigin(data []byte) (o Origin, err error) {
 		o = Origin{kafka.Offset(r.Varlong()), segment.DecodeEpochs(r), segment.DecodeProducers(r)}
 	})
 	return o, err
-}
-
-// marks is written over its last value after each flush, and is not itself flushed: whichever value survives a
-// power cut was true when it was written. It has a fixed size within one sector, so it cannot tear.
-type marks struct {
-	flushed, committed kafka.Offset
-	// activeStart names the segment that activeOpenedAt speaks of.
-	activeStart    kafka.Offset
-	activeOpenedAt int64
-	// cutting says that files are being cut. After a killed process the cut can look done without being durable.
-	cutting bool
-}
-
-func (m marks) encode() []byte {
-	return marksFormat.Encode(func(dst []byte) []byte {
-		for _, n := range []int64{int64(m.flushed), int64(m.committed), int64(m.activeStart), m.activeOpenedAt} {
-			dst = kbin.AppendInt64(dst, n)
-		}
-		return kbin.AppendBool(dst, m.cutting)
-	})
-}
-
-func decodeMarks(data []byte) (m marks, err error) {
-	err = marksFormat.Decode(data, func(r *kbin.Reader) {
-		m = marks{kafka.Offset(r.Int64()), kafka.Offset(r.Int64()), kafka.Offset(r.Int64()), r.Int64(), r.Bool()}
-	})
-	return m, err
 }
 
 // summary describes a flushed prefix of a segment, and the log's state at its end. In its file it follows its own

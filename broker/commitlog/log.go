@@ -26,7 +26,7 @@ type Log struct {
 	upkeep sync.Mutex
 	// flushing is held across a flush, so that those who wait share the next one.
 	flushing sync.Mutex
-	marks    *handle
+	marks    marksFile
 
 	mu sync.Mutex
 	contents
@@ -46,6 +46,8 @@ type contents struct {
 	epochs    segment.Epochs
 	producers segment.Producers
 	aborts    segment.Aborts
+	// unflushedEpoch is a recorded election that is not yet durable, or 0. A first election has nothing to record.
+	unflushedEpoch kafka.LeaderEpoch
 	// touchedAt is the time of the last append or recovery: no batch arrived later.
 	touchedAt int64
 	// onDisk says that the log's folder exists. A log that was never written to has none.
@@ -62,13 +64,15 @@ type Bounds struct {
 	Stable kafka.Offset
 	// Committed is a high watermark that the log has had, perhaps before a restart.
 	Committed kafka.Offset
+	// EpochUnflushed says that what [Log.RecordEpoch] stored awaits a flush.
+	EpochUnflushed bool
 }
 
 // Bounds returns the log's edges.
 func (l *Log) Bounds() Bounds {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	b := Bounds{Start: l.origin.Offset, Flushed: l.flushed, End: l.end, Stable: l.end, Committed: l.committed}
+	b := Bounds{Start: l.origin.Offset, Flushed: l.flushed, End: l.end, Stable: l.end, Committed: l.committed, EpochUnflushed: l.unflushedEpoch != 0}
 	if first, open := l.producers.FirstOpen(); open {
 		b.Stable = first
 	}

@@ -59,13 +59,16 @@ func (r *recovery) run() error {
 	if err != nil {
 		return err
 	}
-	if err := r.adoptSegments(starts, marked); err != nil {
+	if err := r.adoptSegments(starts, marked.cutting); err != nil {
 		return err
 	}
 	if active := r.active(); active != nil && active.index.Start == marked.activeStart {
 		active.openedAt = marked.activeOpenedAt
 	}
 	r.committed = max(min(marked.committed, r.end), r.origin.Offset)
+	if e := marked.elected; e.Start == r.end && e.Epoch > max(r.epochs.Last(), 0) {
+		r.epochs = r.epochs.With(e.Epoch, e.Start)
+	}
 	r.epochs = r.epochs.From(r.origin.Offset)
 	return nil
 }
@@ -96,7 +99,7 @@ func (r *recovery) readOriginAndMarks() (marks, error) {
 	if errors.Is(err, segment.ErrNewerFormat) {
 		return marks{}, fmt.Errorf("%s: %w", l.marks.name, err)
 	}
-	r.flushed = max(marked.flushed, r.end)
+	l.marks.value, r.flushed = marked, max(marked.flushed, r.end)
 	return marked, nil
 }
 
@@ -129,7 +132,7 @@ func (r *recovery) readSummaries(starts []kafka.Offset) error {
 	return nil
 }
 
-func (r *recovery) adoptSegments(starts []kafka.Offset, marked marks) error {
+func (r *recovery) adoptSegments(starts []kafka.Offset, cutting bool) error {
 	var tear *DamageError
 	for len(starts) > 0 && starts[0] == r.end && tear == nil {
 		if r.active() != nil {
@@ -151,10 +154,10 @@ func (r *recovery) adoptSegments(starts []kafka.Offset, marked marks) error {
 		return &DamageError{r.log.fileName(r.end, dataSuffix), fmt.Errorf("offsets %d to %d were flushed but are missing", r.end, r.flushed)}
 	case tear != nil || len(starts) > 0:
 		r.log.folder.logger.Warn("cutting an unflushed tail that a crash tore", "log", r.log.dir, "end", r.end)
-	case !marked.cutting:
+	case !cutting:
 		return nil
 	}
-	return r.log.cutFiles(marked, starts, r.active())
+	return r.log.cutFiles(starts, r.active())
 }
 
 // adopt takes a segment from its summary as far as that goes, and from its batches after that.

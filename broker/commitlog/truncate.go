@@ -41,7 +41,7 @@ func (l *Log) Restart(origin Origin, now int64) error {
 			return err
 		}
 		// Whichever recovery comes next makes the origin durable before it relies on it.
-		if err := l.writeMarks(marks{cutting: true}, false); err != nil {
+		if err := l.marks.setCutting(true); err != nil {
 			return err
 		}
 		if err := l.writeOrigin(origin); err != nil {
@@ -92,7 +92,7 @@ func (l *Log) cutFrom(i int, kept *logSegment) error {
 	if kept != nil {
 		m = marks{flushed: min(l.flushed, kept.index.End), committed: min(l.committed, kept.index.End)}
 	}
-	if err := l.writeMarks(m, true); err != nil {
+	if err := l.marks.update(true, func(written *marks) { *written = m }); err != nil {
 		return err
 	}
 	if err := l.removeFiles(starts, summarySuffix); err != nil {
@@ -104,14 +104,13 @@ func (l *Log) cutFrom(i int, kept *logSegment) error {
 	if kept != nil {
 		starts = starts[1:]
 	}
-	return l.cutFiles(m, starts, kept)
+	return l.cutFiles(starts, kept)
 }
 
 // cutFiles removes whole segments and then cuts the one before them, if given, to the size of its index. Both are
 // durable before anything new is written, or a power cut could mix old bytes with new.
-func (l *Log) cutFiles(m marks, whole []kafka.Offset, last *logSegment) error {
-	m.cutting = true
-	if err := l.writeMarks(m, false); err != nil {
+func (l *Log) cutFiles(whole []kafka.Offset, last *logSegment) error {
+	if err := l.marks.setCutting(true); err != nil {
 		return err
 	}
 	slices.Reverse(whole)
@@ -126,8 +125,7 @@ func (l *Log) cutFiles(m marks, whole []kafka.Offset, last *logSegment) error {
 			return err
 		}
 	}
-	m.cutting = false
-	return l.writeMarks(m, false)
+	return l.marks.setCutting(false)
 }
 
 func (s *logSegment) cutToIndex() error {

@@ -162,7 +162,7 @@ func (p *Partition) resolveAcks(bounds commitlog.Bounds, now time.Time) {
 	enough := refusal == nil && p.leader.Enough(now)
 	p.acks = slices.DeleteFunc(p.acks, func(a *Ack) bool {
 		unreplicated := a.all && p.highWatermark < a.end
-		unflushed := (a.flush || a.all && flushAll) && bounds.Flushed < a.end
+		unflushed := (a.flush || a.all && flushAll) && (bounds.Flushed < a.end || bounds.EpochUnflushed)
 		switch {
 		case a.abandoned.Load():
 			return true

@@ -76,8 +76,8 @@ func (p *Partition) nextReport(ctx context.Context) func() error {
 			return model.ReportRebuilding(image, p.id, self, brokerEpoch)
 		}
 	default:
-		at, epoch := p.position(), p.state.LeaderEpoch
-		report := model.Report{Node: self, BrokerEpoch: brokerEpoch, LastEpoch: at.LastEpoch, End: at.Offset}
+		epoch := p.state.LeaderEpoch
+		report := model.Report{Node: self, BrokerEpoch: brokerEpoch, LastEpoch: p.log.Epochs().Last(), End: p.log.Bounds().End}
 		build = func(image *model.Image) (model.Txn, error) { return model.ReportLogEnd(image, p.id, epoch, report) }
 	}
 	return func() error { return p.commit(ctx, build) }

@@ -60,7 +60,6 @@ func (p *Partition) lead(now time.Time) {
 	if risk := p.state.Risk; risk != nil && risk.LeaderEpoch == p.epoch && risk.Reason != model.RiskCrashed {
 		p.logger().Warn("leading with a log that may lack acknowledged records", "reason", risk.Reason, "end", end)
 	}
-	p.log.BeginEpoch(p.epoch)
 	config := isr.Config{
 		Self: s.Settings.NodeID, MaxLag: s.Settings.ReplicaLagTimeMax, MaxSilence: s.Settings.BrokerSessionTimeout,
 		Eligible: p.eligible,
@@ -68,6 +67,12 @@ func (p *Partition) lead(now time.Time) {
 	// Only committed records are ever archived, deleted or expired.
 	p.start = min(p.start, end)
 	committed := max(p.highWatermark, p.archive.End, p.state.DeleteBefore, p.start)
+	if p.log.BeginEpoch(p.epoch); committed < end && len(p.state.Replicas) > 1 {
+		if p.log.RecordEpoch() != nil {
+			return // the next tick finds the failure, or tries again after a shortage
+		}
+		s.Schedule(p, Flush)
+	}
 	p.leader = isr.NewLeader(config, assignmentOf(p.state), end, committed, now)
 	p.term, p.decidedOn = &Term{p: p, epoch: p.epoch, topic: p.state.Topic}, p.state
 	p.term.writer = s.Archive.Writer(p.id, p.epoch, p.term.commitArchive)
@@ -116,7 +121,7 @@ func (p *Partition) restore(ctx context.Context) error {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.epoch != epoch || p.leader != nil {
+	if p.epoch != epoch || p.leader != nil || !p.mustRestart() {
 		return nil
 	}
 	p.logger().Warn("the log lacks committed records; resuming after them, without any later ones that were not archived",
