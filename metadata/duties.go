@@ -86,7 +86,7 @@ func (s *Store) runUpkeep() {
 		if s.epoch.Load() == 0 {
 			continue
 		}
-		if err := s.group.Conform(s.ctx, s.Image().Voters()); err != nil {
+		if err := s.conform(); err != nil {
 			s.logger.Debug("the raft group is not yet as it should be", "cause", err)
 			wait = retryInterval
 		}
@@ -94,4 +94,17 @@ func (s *Store) runUpkeep() {
 			s.logger.Warn("cannot defragment the metadata", "error", err)
 		}
 	}
+}
+
+func (s *Store) conform() error {
+	ctx, cancel := context.WithTimeout(s.ctx, stepTimeout)
+	defer cancel()
+	members, err := s.group.Members(ctx)
+	if err == nil {
+		err = s.Sync(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return s.group.Conform(s.ctx, members, s.Image().Voters())
 }

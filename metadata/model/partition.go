@@ -52,8 +52,8 @@ type Partition struct {
 type Report struct {
 	Node        kafka.NodeID `json:"node"`
 	BrokerEpoch int64        `json:"broker_epoch"`
-	// LastEpoch is that of the last batch the replica holds, or [kafka.NoEpoch]: never that of an election after
-	// which it wrote nothing, or a short log could beat a long one.
+	// LastEpoch is the newest in the replica's epoch history that starts at or before End, or [kafka.NoEpoch]. Its own
+	// election counts even if it wrote nothing afterwards, since it then held every committed record.
 	LastEpoch kafka.LeaderEpoch `json:"last_epoch"`
 	End       kafka.Offset      `json:"end"`
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 )
 
 // start decides what this node is. One without raft state founds the group only together with every other listed
@@ -36,8 +38,8 @@ func (g *Group) start(ctx context.Context) error {
 	for complain := time.Now().Add(complainInterval); ; {
 		founders, running, err := g.canvass(ctx, name)
 		switch {
-		case slices.ContainsFunc(running, func(m Member) bool { return m.Name == name && !m.Learner }):
-			return g.startServer(name, running, false)
+		case running != nil && g.isLateFounder(name, running):
+			return g.startServer(name, running.Members, true)
 		case running != nil:
 			return g.dropCandidacy()
 		case err == nil:
@@ -52,9 +54,19 @@ func (g *Group) start(ctx context.Context) error {
 	}
 }
 
-// canvass asks the other listed voters. It returns the members of a group that one of them is running in, or else
+// isLateFounder reports whether the running group was founded with this name, and still has just its founders.
+func (g *Group) isLateFounder(name string, running *hello) bool {
+	initial, err := g.initialCluster(running.Members)
+	if err != nil || initial[name] == nil {
+		return false
+	}
+	cluster, err := membership.NewClusterFromURLsMap(g.etcdLogger, initial.String(), initial)
+	return err == nil && uint64(cluster.ID()) == running.Cluster
+}
+
+// canvass asks the other listed voters. It returns the answer of one that is running in a group, or else
 // the candidates, with an error unless all are.
-func (g *Group) canvass(ctx context.Context, name string) (candidates, running []Member, err error) {
+func (g *Group) canvass(ctx context.Context, name string) (candidates []Member, running *hello, err error) {
 	candidates = []Member{{Node: g.config.Node, Name: name, Address: g.address}}
 	others := g.otherListed()
 	answers := g.greetAll(ctx, addressesOf(others))
@@ -63,7 +75,7 @@ func (g *Group) canvass(ctx context.Context, name string) (candidates, running [
 		case answer.err != nil:
 			err = errors.Join(err, answer.err)
 		case len(answer.Members) > 0:
-			return nil, answer.Members, nil
+			return nil, &answer.hello, nil
 		case !slices.Contains(others, Member{Node: answer.Node, Address: answer.asked}):
 			err = errors.Join(err, fmt.Errorf("%s is node %d, which is not what --voters says", answer.asked, answer.Node))
 		case answer.Candidate == "":

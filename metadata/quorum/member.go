@@ -106,11 +106,9 @@ func (g *Group) newEtcd(name, metadataAddress string, members []Member, found bo
 	if err != nil {
 		return nil, err
 	}
-	initial := types.URLsMap{}
-	for _, member := range members {
-		if initial[member.Name], err = types.NewURLs([]string{g.network.scheme + member.Address}); err != nil {
-			return nil, err
-		}
+	initial, err := g.initialCluster(members)
+	if err != nil {
+		return nil, err
 	}
 	return etcdserver.NewServer(config.ServerConfig{
 		Name: name, DataDir: g.raftDir(), PeerURLs: peerURLs, ClientURLs: clientURLs, PeerTLSInfo: g.network.info,
@@ -125,6 +123,16 @@ func (g *Group) newEtcd(name, metadataAddress string, members []Member, found bo
 		V2Deprecation: config.V2DeprDefault, ServerFeatureGate: features.NewDefaultServerFeatureGate(name, g.etcdLogger),
 		Logger: g.etcdLogger,
 	})
+}
+
+func (g *Group) initialCluster(members []Member) (initial types.URLsMap, err error) {
+	initial = types.URLsMap{}
+	for _, member := range members {
+		if initial[member.Name], err = types.NewURLs([]string{g.network.scheme + member.Address}); err != nil {
+			return nil, err
+		}
+	}
+	return initial, nil
 }
 
 func (s *server) members() []Member { return membersOf(s.Cluster().Members()) }

@@ -37,8 +37,8 @@ func (g *Group) Members(ctx context.Context) ([]Member, error) {
 
 // Conform takes this node's next steps towards a group made of just the voters: it enrols, asks for promotion and
 // corrects its address, and as the leader it removes those who are not meant to be there. An error means that it
-// should be called again soon. Calls must not overlap.
-func (g *Group) Conform(ctx context.Context, voters []kafka.NodeID) error {
+// should be called again soon. The voters must have been read after the members. Calls must not overlap.
+func (g *Group) Conform(ctx context.Context, members []Member, voters []kafka.NodeID) error {
 	s, wanted := g.server.Load(), slices.Contains(voters, g.config.Node)
 	if s == nil && !wanted {
 		return nil
@@ -51,7 +51,7 @@ func (g *Group) Conform(ctx context.Context, voters []kafka.NodeID) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
-	for _, member := range s.members() {
+	for _, member := range members {
 		var err error
 		switch self := member.ID == uint64(s.MemberID()); {
 		case self && wanted && (member.Learner || member.Address != g.address):
@@ -134,6 +134,9 @@ func (g *Group) admit(ctx context.Context, learner Member) ([]Member, error) {
 	s := g.server.Load()
 	if s == nil || learner.Node == g.config.Node {
 		return nil, fmt.Errorf("node %d cannot enrol node %d", g.config.Node, learner.Node)
+	}
+	if s.ClusterVersion() == nil {
+		return nil, errors.New("the group has not yet agreed on its version of etcd")
 	}
 	urls, err := types.NewURLs([]string{g.network.scheme + learner.Address})
 	if err != nil {
