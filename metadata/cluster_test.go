@@ -83,14 +83,12 @@ func TestASecondProcessUnderOneIDIsRefusedOrTakesOver(t *testing.T) {
 	first := newNode(t, 1).start()
 	original := first.newcomer(2).start()
 	rival := first.newcomer(2)
-	var err error
-	rival.Store, err = Open(testContext(t), rival.config)
-	require.NoError(t, err)
-	_, _, err = model.Register(rival.Image(), model.Registration{ID: 2, FolderID: "another"})
-	require.ErrorIs(t, err, kerr.DuplicateBrokerRegistration)
+	rival.registration.FolderID = "another"
+	require.ErrorIs(t, rival.tryStart(testContext(t)), kerr.DuplicateBrokerRegistration)
+	require.NoError(t, rival.Close())
+	require.Equal(t, original.joined, first.Image().Broker(2).Epoch)
 
-	_, err = rival.Join(testContext(t), rival.registration)
-	require.NoError(t, err)
+	first.newcomer(2).start()
 	require.ErrorContains(t, <-original.Failed(), "another process")
 }
 

@@ -91,7 +91,9 @@ func (s *Store) keepLive() {
 		})
 		cancel()
 		if lapsed := errors.Is(err, rpctypes.ErrLeaseNotFound); lapsed || err == nil && s.Image().Live(s.node) == nil {
-			err = s.revive(lapsed)
+			if err = s.revive(lapsed); err == nil {
+				s.logger.Warn("the cluster took this node for dead, and it has rejoined")
+			}
 		}
 		if err != nil && signal(nil).wait(s.ctx, time.After(retryInterval/10)) {
 			s.wakeLease.raise()
@@ -100,7 +102,6 @@ func (s *Store) keepLive() {
 }
 
 func (s *Store) revive(lapsed bool) error {
-	s.logger.Warn("the cluster took this node for dead; it is rejoining")
 	ctx, cancel := context.WithTimeout(s.ctx, stepTimeout)
 	defer cancel()
 	if lapsed {

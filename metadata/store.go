@@ -217,8 +217,8 @@ func (s *Store) Close() error {
 // halt stops without a word to anyone.
 func (s *Store) halt() error {
 	s.cancel()
-	s.group.Close()
 	s.tasks.Wait()
+	s.group.Close()
 	return s.metrics.close()
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/storage/wal"
+	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
@@ -221,6 +223,15 @@ func TestFreedSpaceIsGivenBack(t *testing.T) {
 		return err == nil && size() < 8<<20
 	}, deadline, retryInterval)
 	require.Len(t, n.Image().BrokerConfig(1)["k"], 1_000_023)
+}
+
+func TestACrashBeforeTheFirstRaftEntryStartsAfresh(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, 1)
+	log, err := wal.Create(zap.NewNop(), filepath.Join(n.config.Dir, "raft", "member", "wal"), nil)
+	require.NoError(t, err)
+	require.NoError(t, log.Close())
+	require.True(t, n.start().IsController())
 }
 
 func TestOpenNamesWhatIsWrong(t *testing.T) {

@@ -41,25 +41,25 @@ func newLayout(image *model.Image) *layout {
 func loadedLayout(image *model.Image, topic kafka.TopicID) *layout {
 	l := newLayout(image)
 	for p := range image.Partitions() {
-		l.count(p.Replicas[:len(p.Replicas)-len(p.Removing)], 1, p.TopicID == topic)
+		l.count(p.Replicas[:len(p.Replicas)-len(p.Removing)], p.TopicID == topic)
 	}
 	return l
 }
 
-func (l *layout) count(replicas []kafka.NodeID, delta int, ofTopic bool) {
+func (l *layout) count(replicas []kafka.NodeID, ofTopic bool) {
 	for position, node := range replicas {
 		if h := l.byID[node]; h != nil {
-			leads := delta * rank(position == 0)
-			h.replicas, h.leaders = h.replicas+delta, h.leaders+leads
+			leads := rank(position == 0)
+			h.replicas, h.leaders = h.replicas+1, h.leaders+leads
 			if ofTopic {
-				h.topicReplicas, h.topicLeaders = h.topicReplicas+delta, h.topicLeaders+leads
+				h.topicReplicas, h.topicLeaders = h.topicReplicas+1, h.topicLeaders+leads
 			}
 		}
 	}
 }
 
-func rank(worse bool) int {
-	if worse {
+func rank(condition bool) int {
+	if condition {
 		return 1
 	}
 	return 0
@@ -115,7 +115,7 @@ func Place(image *model.Image, topic kafka.TopicID, count, factor int) ([][]kafk
 			node, _ := l.pick(assignment[i], (image.PartitionCount()+i)/len(l.hosts))
 			assignment[i] = append(assignment[i], node)
 		}
-		l.count(assignment[i], 1, true)
+		l.count(assignment[i], true)
 	}
 	return assignment, nil
 }

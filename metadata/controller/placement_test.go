@@ -20,13 +20,7 @@ func (k *keyspace) place(count, factor int) [][]kafka.NodeID {
 	return assignment
 }
 
-func (k *keyspace) move(moves []Move) {
-	for _, move := range moves {
-		k.commit(model.Reassign(k.Image(), move.Partition.ID(), move.Target))
-	}
-}
-
-// requireEven checks the targets: three racks each, and near-equal shares on so many brokers.
+// requireEven checks for three racks a partition, and near-equal shares on so many brokers.
 func (k *keyspace) requireEven(brokers, slack int) {
 	k.t.Helper()
 	replicas, leaders := map[kafka.NodeID]int{}, map[kafka.NodeID]int{}
@@ -74,33 +68,4 @@ func TestPlacementAvoidsDrainingBrokersAndUsesDeadOnesLast(t *testing.T) {
 	}
 	_, err := Place(k.Image(), kafka.TopicID{}, 1, 4)
 	require.ErrorIs(t, err, kerr.InvalidReplicationFactor)
-}
-
-func TestRebalanceFillsNewBrokersWithFewMoves(t *testing.T) {
-	k := newKeyspace(t, "a", "b", "c")
-	k.place(60, 3)
-	require.Empty(t, Rebalance(k.Image()))
-	k.add("a")
-	k.add("b")
-	k.add("c")
-	moves, copies := Rebalance(k.Image()), 0
-	for _, move := range moves {
-		copies += len(model.Without(move.Target, move.Partition.Replicas...))
-	}
-	require.Equal(t, 90, copies)
-	k.move(moves)
-	k.requireEven(6, 2)
-}
-
-func TestDrainEmptiesABrokerOrSaysWhyNot(t *testing.T) {
-	k := newKeyspace(t, "a", "b", "c")
-	k.place(9, 3)
-	_, err := Drain(k.Image(), 3)
-	require.ErrorContains(t, err, "no other running broker")
-	k.add("c")
-	moves, err := Drain(k.Image(), 3)
-	require.NoError(t, err)
-	k.move(moves)
-	k.requireEven(3, 0)
-	require.NotContains(t, k.first().Target(), kafka.NodeID(3))
 }

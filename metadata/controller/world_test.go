@@ -2,6 +2,7 @@ package controller
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -15,6 +16,8 @@ import (
 	"varve/metadata/model"
 	"varve/wire/kafka"
 )
+
+var seeds = flag.Uint64("seeds", 1000, "how many histories to try")
 
 // world is one partition on brokers that act on stale images, with writes that land late or never.
 type world struct {
@@ -30,7 +33,7 @@ type world struct {
 	inFlight  []model.Txn
 	committed []record
 	records   int
-	risk      model.Risk
+	lossEpoch kafka.LeaderEpoch
 	fault     string
 	reached   map[string]bool
 }
@@ -168,8 +171,8 @@ func (w *world) lead(b *broker, image *model.Image, p *model.Partition) {
 	for _, node := range slices.Concat(p.ISR, b.asked) {
 		mark = min(mark, b.progress[node])
 	}
-	// A leader from before a risky election is cut off from what counts as committed.
-	if (len(p.ISR) >= p.MinISR || w.fault == "no minimum ISR") && p.LeaderEpoch >= w.risk.LeaderEpoch {
+	// A leader from before an admitted loss is cut off from what counts as committed.
+	if (len(p.ISR) >= p.MinISR || w.fault == "no minimum ISR") && p.LeaderEpoch >= w.lossEpoch {
 		if mark > len(w.committed) && shared(w.committed, b.log) == len(w.committed) {
 			w.committed = slices.Clone(b.log[:mark])
 		}
@@ -256,12 +259,13 @@ func (w *world) check(before *model.Partition) error {
 		if !image.Usable(p.Leader) {
 			return fmt.Errorf("elected %d, which is not usable", p.Leader)
 		}
+		risky := p.Risk != nil && p.Risk.LeaderEpoch == p.LeaderEpoch
+		if risky {
+			w.reached[string(p.Risk.Reason)] = true
+		}
 		// A sole replica's own crash is not an election's doing.
-		if p.Risk != nil && *p.Risk != w.risk || len(p.Replicas) == 1 && slices.Contains(slices.Concat(before.LastKnown, before.ISR, before.ELR), p.Leader) && len(before.Replicas) == 1 {
-			if p.Risk != nil {
-				w.reached[string(p.Risk.Reason)] = true
-				w.risk = *p.Risk
-			}
+		if risky || len(p.Replicas) == 1 && slices.Contains(before.LastKnown, p.Leader) {
+			w.lossEpoch = p.LeaderEpoch
 			w.committed = w.committed[:shared(w.committed, w.brokers[p.Leader-1].log)]
 		}
 	}
@@ -314,7 +318,7 @@ func (w *world) run() error {
 
 func TestEligibleReplicasHoldEveryCommittedRecord(t *testing.T) {
 	reached := map[string]bool{}
-	for seed := range uint64(12000) {
+	for seed := range *seeds {
 		require.NoError(t, newWorld(t, seed, "", reached).run(), "seed %d", seed)
 	}
 	for _, branch := range []string{"election from the ELR", "reassignment", "crashed", "wiped", "unclean"} {

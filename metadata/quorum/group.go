@@ -161,10 +161,7 @@ func (g *Group) Defragment() error {
 // supervise lasts as long as the member.
 func (g *Group) supervise(s *server) {
 	g.clusterID.Store(uint64(s.Cluster().ID()))
-	// Raft will not campaign until it has applied its log, so a group of one has to keep asking.
-	for len(s.members()) == 1 && !s.leads() && s.votes() && pause(g.ctx, time.Millisecond) {
-		s.campaign(g.ctx)
-	}
+	s.leadIfAlone(g.ctx)
 	for running := true; running; {
 		changed := s.LeaderChangedNotify()
 		g.events.LeaderChanged()

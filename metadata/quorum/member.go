@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/types"
 	"go.etcd.io/etcd/server/v3/config"
@@ -143,6 +144,21 @@ func (s *server) votes() bool {
 }
 
 func (s *server) leads() bool { return s.Leader() == s.MemberID() }
+
+// leadIfAlone spares a group of one the election timeout. Until its log is applied it may know of no member at all,
+// and raft will not campaign, so it has to keep asking.
+func (s *server) leadIfAlone(ctx context.Context) {
+	for len(s.members()) <= 1 && !s.leads() {
+		s.campaign(ctx)
+		select {
+		case <-time.After(time.Millisecond):
+		case <-s.StoppingNotify():
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
 
 // campaign starts an election without waiting for a timeout, by the message with which a leader names its successor.
 // Raft's rules for votes still decide the outcome.
