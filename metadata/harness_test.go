@@ -4,10 +4,11 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"net"
+	"os"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -54,9 +55,12 @@ func newNode(t testing.TB, id kafka.NodeID) *node {
 	return n
 }
 
+// lastPort keeps parallel tests off the ports of each other's stopped nodes.
+var lastPort atomic.Int64
+
 func freeAddress() string {
 	for {
-		address := fmt.Sprint("127.0.0.1:", 12000+rand.IntN(20000))
+		address := fmt.Sprint("127.0.0.1:", 12000+(int64(os.Getpid())*97+lastPort.Add(1))%20000)
 		if listener, err := net.Listen("tcp", address); err == nil {
 			_ = listener.Close()
 			return address

@@ -119,8 +119,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		err = s.start(ctx)
 	}
 	if err != nil {
-		s.halt()
-		return nil, err
+		return nil, errors.Join(err, s.halt())
 	}
 	return s, nil
 }

@@ -14,7 +14,7 @@ import (
 
 func threeReplicas(t *testing.T) *keyspace {
 	k := newKeyspace(t, "", "", "", "")
-	k.create("t", nil, []kafka.NodeID{1, 2, 3})
+	k.create("t", []kafka.NodeID{1, 2, 3})
 	return k
 }
 
@@ -137,7 +137,7 @@ func TestReassignmentAddsThenMovesTheLeaderThenRemoves(t *testing.T) {
 
 func TestInternalTopicsGrowWithoutRefusingWrites(t *testing.T) {
 	k := newKeyspace(t, "")
-	k.create(kafka.OffsetsTopic, nil, []kafka.NodeID{1})
+	k.create(kafka.OffsetsTopic, []kafka.NodeID{1})
 	k.add("")
 	k.add("")
 	k.add("")
@@ -150,8 +150,8 @@ func TestInternalTopicsGrowWithoutRefusingWrites(t *testing.T) {
 
 func TestLeaderlessPartitionsGoFirstAndIdleCostsNothing(t *testing.T) {
 	k := newKeyspace(t, "", "")
-	k.create("followed", nil, slices.Repeat([][]kafka.NodeID{{1, 2}}, batchPartitions)...)
-	k.create("led", nil, []kafka.NodeID{2, 1})
+	k.create("followed", slices.Repeat([][]kafka.NodeID{{1, 2}}, batchPartitions)...)
+	k.create("led", []kafka.NodeID{2, 1})
 	k.expire(2)
 	plan := k.controller.Plan(k.Image(), k.now)
 	require.Len(t, plan, 2)

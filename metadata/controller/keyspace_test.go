@@ -75,8 +75,8 @@ func (k *keyspace) nextTopicID() kafka.TopicID {
 }
 
 // create returns the new topic's first partition.
-func (k *keyspace) create(name string, config map[string]string, assignment ...[]kafka.NodeID) *model.Partition {
-	topic := model.Topic{Name: name, ID: k.nextTopicID(), Config: config}
+func (k *keyspace) create(name string, assignment ...[]kafka.NodeID) *model.Partition {
+	topic := model.Topic{Name: name, ID: k.nextTopicID()}
 	k.commit(model.CreateTopic(k.Image(), topic, assignment, testConfig().PolicyOf(k.Image(), &topic).MinISR))
 	return k.Image().Partition(kafka.PartitionID{Topic: topic.ID})
 }

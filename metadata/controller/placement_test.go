@@ -16,7 +16,7 @@ import (
 func (k *keyspace) place(count, factor int) [][]kafka.NodeID {
 	assignment, err := Place(k.Image(), k.nextTopicID(), count, factor)
 	require.NoError(k.t, err)
-	k.create(fmt.Sprint("t", k.Image().TopicCount()), nil, assignment...)
+	k.create(fmt.Sprint("t", k.Image().TopicCount()), assignment...)
 	return assignment
 }
 

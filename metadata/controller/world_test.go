@@ -65,7 +65,7 @@ type broker struct {
 
 func newWorld(t *testing.T, seed uint64, fault string, reached map[string]bool) *world {
 	w := &world{keyspace: newKeyspace(t, "", "", "", ""), random: rand.New(rand.NewPCG(seed, 0)), fault: fault, reached: reached}
-	w.id = w.create("t", nil, []kafka.NodeID{1, 2, 3}[:1+w.random.IntN(3)]).ID()
+	w.id = w.create("t", []kafka.NodeID{1, 2, 3}[:1+w.random.IntN(3)]).ID()
 	for _, b := range w.Image().Brokers() {
 		w.brokers = append(w.brokers, &broker{Registration: b.Registration, epoch: b.Epoch, running: true, seen: len(w.images) - 1, leading: -1})
 	}
