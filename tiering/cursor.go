@@ -169,18 +169,26 @@ func (v view) plan(ctx context.Context, from kafka.Offset, want int64, add func(
 		return v.lacks(from)
 	}
 
+	type loaded struct {
+		footer *object.Footer
+		err    error
+	}
 	var loaders sync.WaitGroup
 	defer loaders.Wait()
-	footers := make([]func() (*object.Footer, error), len(entries))
+	footers := make([]chan loaded, len(entries))
 	for i, e := range entries {
-		footers[i] = sync.OnceValues(func() (*object.Footer, error) { return v.footer(ctx, e) })
-		loaders.Go(func() { _, _ = footers[i]() })
+		footers[i] = make(chan loaded, 1)
+		loaders.Go(func() {
+			footer, err := v.footer(ctx, e)
+			footers[i] <- loaded{footer, err}
+		})
 	}
 	for i, e := range entries {
-		footer, err := footers[i]()
-		if err != nil {
-			return err
+		result := <-footers[i]
+		if result.err != nil {
+			return result.err
 		}
+		footer := result.footer
 		name := v.name(e)
 		var pieces []*piece
 		var chunks []cache.Chunk

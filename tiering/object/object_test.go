@@ -1,0 +1,84 @@
+package object
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"testing"
+	"testing/iotest"
+
+	"github.com/stretchr/testify/require"
+
+	"varve/wire/batch"
+	"varve/wire/kafka"
+	"varve/wire/segment"
+)
+
+func sample(t testing.TB) (built *Built, batches []byte) {
+	for i, size := range []int{100, 100, 900, 100, 100, 100} {
+		b := batch.Build(batch.Record{Timestamp: int64(i), Value: make([]byte, size)})
+		b.Place(kafka.Offset(2*i), 4) // with the gaps that compaction leaves
+		batches = append(batches, b...)
+	}
+	built, err := Build(segment.Sealed{
+		Range: segment.Range{File: bytes.NewReader(append([]byte("before"), batches...)), Pos: 6, Len: int64(len(batches))},
+		End:   11, Epochs: segment.Epochs{{Epoch: 4}, {Epoch: 5, Start: 11}}, Aborts: segment.Aborts{{ProducerID: 1, First: 2, Marker: 30}},
+	}, 400)
+	require.NoError(t, err)
+	return built, batches
+}
+
+func TestObjectDescribesItself(t *testing.T) {
+	built, batches := sample(t)
+	data, err := io.ReadAll(io.NewSectionReader(built, 0, built.Size()))
+	require.NoError(t, err)
+	require.NoError(t, iotest.TestReader(io.NewSectionReader(built, 0, built.Size()), data))
+	require.True(t, bytes.HasPrefix(data, batches))
+
+	end := int64(len(data) - 4)
+	size := int64(binary.BigEndian.Uint32(data[end:]))
+	require.Equal(t, Span{end - size, size}, built.FooterSpan)
+	footer, err := DecodeFooter(data[end-size : end])
+	require.NoError(t, err)
+	var ends []kafka.Offset
+	for _, c := range footer.Chunks {
+		require.Equal(t, batch.Checksum(data[c.Pos:][:c.Len]), c.Checksum)
+		ends = append(ends, c.Index.End)
+	}
+	require.Equal(t, []kafka.Offset{3, 5, 9, 11}, ends)
+	require.Equal(t, segment.Epochs{{Epoch: 4}}, footer.Epochs)
+	require.Len(t, footer.Aborts, 1)
+	_, err = DecodeProducers(data[footer.Producers.Pos:][:footer.Producers.Len])
+	require.NoError(t, err)
+}
+
+func footerBody(t testing.TB) []byte {
+	built, _ := sample(t)
+	body := make([]byte, built.FooterSpan.Len-9)
+	_, err := built.ReadAt(body, built.FooterSpan.Pos+5)
+	require.NoError(t, err)
+	return body
+}
+
+func decodeBody(body []byte) (*Footer, error) {
+	return DecodeFooter(footerFormat().Encode(func(dst []byte) []byte { return append(dst, body...) }))
+}
+
+func TestUnknownCodecIsANewerFormat(t *testing.T) {
+	body := footerBody(t)
+	body[1] = 2
+	_, err := decodeBody(body)
+	require.ErrorIs(t, err, segment.ErrNewerFormat)
+}
+
+func FuzzDecodeFooter(f *testing.F) {
+	f.Add(footerBody(f))
+	f.Add([]byte{0xfe, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f})
+	f.Fuzz(func(t *testing.T, body []byte) {
+		if footer, err := decodeBody(body); err == nil {
+			again, err := DecodeFooter(footer.encode())
+			require.NoError(t, err)
+			require.Equal(t, footer, again)
+		}
+	})
+}
