@@ -1,8 +1,6 @@
 package api
 
 import (
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -26,7 +24,7 @@ func row[R kmsg.Request](minVersion, maxVersion int16, frameBytes int, handler f
 }
 
 func table() []endpoint {
-	return slices.Concat([]endpoint{
+	return []endpoint{
 		{key: kmsg.Produce, min: 3, max: 13},
 		{key: kmsg.Fetch, min: 4, max: 18, frameBytes: listFrameBytes},
 		row(1, 11, listFrameBytes, (*Server).listOffsets),
@@ -34,7 +32,37 @@ func table() []endpoint {
 		row(0, 2, listFrameBytes, (*Server).deleteRecords),
 		row(0, 5, controlFrameBytes, (*Server).initProducerID),
 		row(2, 4, listFrameBytes, (*Server).offsetForLeaderEpoch),
-	}, groupEndpoints(), adminEndpoints())
+
+		row(0, 6, controlFrameBytes, (*Server).findCoordinator),
+		row(0, 9, listFrameBytes, (*Server).joinGroup),
+		row(0, 5, listFrameBytes, (*Server).syncGroup),
+		row(0, 4, controlFrameBytes, (*Server).heartbeat),
+		row(0, 5, listFrameBytes, (*Server).leaveGroup),
+		row(2, 10, listFrameBytes, (*Server).offsetCommit),
+		row(1, 10, listFrameBytes, (*Server).offsetFetch),
+		row(0, 6, controlFrameBytes, (*Server).describeGroups),
+		row(0, 5, controlFrameBytes, (*Server).listGroups),
+		row(0, 3, controlFrameBytes, (*Server).deleteGroups),
+		row(0, 0, listFrameBytes, (*Server).offsetDelete),
+
+		row(0, 13, listFrameBytes, (*Server).describeMetadata),
+		row(0, 0, listFrameBytes, (*Server).describeTopicPartitions),
+		row(2, 7, listFrameBytes, (*Server).createTopics),
+		row(1, 6, controlFrameBytes, (*Server).deleteTopics),
+		row(0, 3, controlFrameBytes, (*Server).createPartitions),
+		row(1, 4, listFrameBytes, (*Server).describeConfigs),
+		row(0, 2, listFrameBytes, (*Server).alterConfigs),
+		row(0, 1, listFrameBytes, (*Server).incrementalAlterConfigs),
+		row(0, 2, controlFrameBytes, (*Server).describeCluster),
+		row(1, 5, listFrameBytes, (*Server).describeLogDirs),
+		row(0, 2, listFrameBytes, (*Server).electLeaders),
+		row(0, 1, listFrameBytes, (*Server).alterPartitionReassignments),
+		row(0, 0, listFrameBytes, (*Server).listPartitionReassignments),
+		row(0, 0, controlFrameBytes, (*Server).unregisterBroker),
+		row(0, 2, controlFrameBytes, (*Server).describeQuorum),
+		row(0, 1, controlFrameBytes, (*Server).addRaftVoter),
+		row(0, 0, controlFrameBytes, (*Server).removeRaftVoter),
+	}
 }
 
 func indexByKey(endpoints []endpoint) []*endpoint {
