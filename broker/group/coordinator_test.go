@@ -73,7 +73,7 @@ func TestTimersRunUnprompted(t *testing.T) {
 		require.Equal(t, 3*time.Second, time.Since(began))
 		require.Regexp(t, `^client-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`, joined.MemberID)
 		time.Sleep(11 * time.Second)
-		require.Len(t, r.log.batches, 1, "the group was not stored as empty when its member timed out")
+		require.Equal(t, 1, r.log.count(), "the group was not stored as empty when its member timed out")
 	})
 }
 
@@ -137,7 +137,7 @@ func TestResigningAnswersThoseWhoWait(t *testing.T) {
 		require.Equal(t, []int16{kerr.NotCoordinator.Code, kerr.NotCoordinator.Code}, []int16{<-codes, <-codes})
 		require.ErrorIs(t, r.Heartbeat("g", 1, Identity{}), kerr.NotCoordinator)
 		time.Sleep(time.Hour)
-		require.Len(t, r.log.batches, 1, "a resigned shard wrote")
+		require.Equal(t, 1, r.log.count(), "a resigned shard wrote")
 	})
 }
 

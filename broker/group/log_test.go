@@ -35,6 +35,12 @@ func (l *memoryLog) change(edit func()) {
 	edit()
 }
 
+func (l *memoryLog) count() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.batches)
+}
+
 func (l *memoryLog) end() kafka.Offset {
 	if len(l.batches) == 0 {
 		return 0

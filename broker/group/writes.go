@@ -2,6 +2,7 @@ package group
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -34,8 +35,9 @@ func (m *machine) write(group string, records []record, done func(error)) {
 
 // drain appends the queued writes, including any that their failures lead to.
 func (m *machine) drain(appendBatch appender) {
-	for i := 0; i < len(m.outbox); i++ {
-		w := m.outbox[i]
+	for len(m.outbox) > 0 {
+		w := m.outbox[0]
+		m.outbox = slices.Delete(m.outbox, 0, 1)
 		if err := m.appendWrite(w, appendBatch); err != nil || len(m.inFlight) == 0 {
 			m.finish(w, err)
 			continue
@@ -46,8 +48,6 @@ func (m *machine) drain(appendBatch appender) {
 			m.finish(w, kafka.Errorf(kerr.RequestTimedOut, "no acknowledgement within offsets.commit.timeout.ms (%v)", m.config.WriteTimeout))
 		})
 	}
-	clear(m.outbox)
-	m.outbox = m.outbox[:0]
 }
 
 // appendWrite spreads a write over as many batches as it needs, and stops at the first that cannot be appended.
