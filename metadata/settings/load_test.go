@@ -114,6 +114,8 @@ func TestRefusals(t *testing.T) {
 		"auto.create.topics.enable=yes":             "true or false",
 		"log.dirs=/a,/b":                            "exactly one folder",
 		`log.dirs="/a"`:                             "quotes",
+		`node.id="7"`:                               "quotes",
+		"num.partitions=3\t# few":                   "a line of its own",
 		"broker.rack=a # zone":                      "a line of its own",
 		`log.dirs=C:\temp`:                          "backslash",
 		`log.dirs=C:\users`:                         "backslash",

@@ -104,6 +104,9 @@ func readFile(path string) ([]assignment, error) {
 			return nil, fmt.Errorf("%s is not KEY=VALUE, or has a single backslash that should be two", where)
 		}
 		for key, text := range parsed.Map() {
+			if strings.Contains(text, " #") || strings.Contains(text, "\t#") {
+				return nil, fmt.Errorf("%s: a comment would be part of the value; give it a line of its own", where)
+			}
 			all = append(all, assignment{name: normalName(key), text: text, where: where})
 		}
 	}

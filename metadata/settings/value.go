@@ -55,7 +55,10 @@ func (v value) parse(text string) (string, error) {
 	if len(text) > MaxValueBytes {
 		return "", fmt.Errorf("the value is longer than %d bytes", MaxValueBytes)
 	}
-	return v.set(strings.TrimSpace(text))
+	if text = strings.TrimSpace(text); strings.IndexAny(text, `"'“‘`) == 0 {
+		return "", errors.New("quotes would be part of the value; leave them out")
+	}
+	return v.set(text)
 }
 
 // foldCase respells the words of an enumeration that differ from a choice only in letter case.
@@ -161,13 +164,8 @@ func boolean(field *bool) value {
 // custom is free text that store checks.
 func custom(kind kmsg.ConfigType, store func(string) error) value {
 	return value{kind: kind, set: func(text string) (string, error) {
-		switch {
-		case strings.ContainsFunc(text, unicode.IsControl):
+		if strings.ContainsFunc(text, unicode.IsControl) {
 			return "", errors.New("the value holds a control character; in a file, write a backslash twice")
-		case strings.IndexAny(text, `"'“‘`) == 0:
-			return "", errors.New("quotes would be part of the value; leave them out")
-		case strings.Contains(text, " #"):
-			return "", errors.New("a comment would be part of the value; give it a line of its own")
 		}
 		return text, store(text)
 	}}
