@@ -126,7 +126,7 @@ func refusal(err error, message string) error {
 // codeRefusal is refusal for the fields of a raw reply.
 func codeRefusal(code int16, message *string) error {
 	if message == nil {
-		message = kmsg.StringPtr("")
+		message = new("")
 	}
 	return refusal(kerr.ErrorForCode(code), *message)
 }

@@ -153,33 +153,30 @@ func (c *topicConsume) poll(ctx context.Context, client *kgo.Client) (kgo.Fetche
 		defer cancel()
 	}
 	fetches := client.PollFetches(ctx)
-	for _, failure := range fetches.Errors() {
-		if errors.Is(failure.Err, context.DeadlineExceeded) {
-			return fetches, fmt.Errorf("no record has come for %v, although there are more; check the broker's log and its bucket", 2*requestTimeout)
-		}
-		return fetches, fmt.Errorf("partition %d: %w", failure.Partition, failure.Err)
+	failures := fetches.Errors()
+	switch {
+	case len(failures) == 0:
+		return fetches, nil
+	case errors.Is(failures[0].Err, context.DeadlineExceeded):
+		return fetches, fmt.Errorf("no record has come for %v, although there are more; check the broker's log and its bucket", 2*requestTimeout)
 	}
-	return fetches, nil
+	return fetches, fmt.Errorf("partition %d: %w", failures[0].Partition, failures[0].Err)
 }
 
-// write relies on out to keep its first error.
 func (c *topicConsume) write(out *bufio.Writer, record *kgo.Record, asJSON, terminal bool) error {
 	if asJSON {
 		return writeJSON(out, recordFields(record))
 	}
-	field := func(raw []byte) {
-		if terminal {
-			out.WriteString(printable(string(raw)))
-		} else {
-			out.Write(raw)
-		}
+	key, value := record.Key, record.Value
+	if terminal {
+		key, value = []byte(printable(string(key))), []byte(printable(string(value)))
 	}
+	line := out.AvailableBuffer()
 	if c.separator != "" {
-		field(record.Key)
-		out.WriteString(c.separator)
+		line = append(append(line, key...), c.separator...)
 	}
-	field(record.Value)
-	return out.WriteByte('\n')
+	_, err := out.Write(append(append(line, value...), '\n'))
+	return err
 }
 
 // recordFields gives bytes as text where they are UTF-8, and otherwise under a name that ends in _base64.

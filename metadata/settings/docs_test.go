@@ -62,11 +62,11 @@ func renderNames(name string, synonyms []synonym) string {
 	if name == "" {
 		return ""
 	}
-	names := "`" + name + "`"
+	names := []string{name}
 	for _, s := range synonyms {
-		names += ", `" + s.name + "`"
+		names = append(names, s.name)
 	}
-	return names
+	return "`" + strings.Join(names, "`, `") + "`"
 }
 
 func renderDefault(row setting) string {

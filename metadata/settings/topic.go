@@ -130,19 +130,17 @@ func (b *Broker) checkTogether(name string, t Topic, overrides map[string]string
 	if t.minCompactionLagMs > t.maxCompactionLagMs {
 		return fmt.Errorf("min.compaction.lag.ms (%d) is above max.compaction.lag.ms (%d)", t.minCompactionLagMs, t.maxCompactionLagMs)
 	}
-	var untiered error
-	switch {
-	case !b.Tiering:
-		untiered = errors.New("remote.storage.enable cannot be true while the broker's remote.log.storage.system.enable is false")
-	case kafka.IsInternal(name):
-		untiered = errors.New("remote.storage.enable cannot be true for an internal topic")
-	case t.Compact:
-		untiered = errors.New("remote.storage.enable cannot be true for a topic whose cleanup.policy has compact")
+	if overrides[remoteStorageEnable] == "true" {
+		switch {
+		case !b.Tiering:
+			return errors.New("remote.storage.enable cannot be true while the broker's remote.log.storage.system.enable is false")
+		case kafka.IsInternal(name):
+			return errors.New("remote.storage.enable cannot be true for an internal topic")
+		case t.Compact:
+			return errors.New("remote.storage.enable cannot be true for a topic whose cleanup.policy has compact")
+		}
 	}
-	if overrides[remoteStorageEnable] == "true" && untiered != nil {
-		return untiered
-	}
-	if !t.Tiered || untiered != nil {
+	if !t.Tiered || !b.mayTier(name, t) {
 		return nil
 	}
 	for _, limit := range []struct {
