@@ -87,11 +87,16 @@ func (s *session) connect(options ...kgo.Opt) (*kgo.Client, error) {
 	}, options...)...)
 }
 
-// ask sends a request to one broker, once.
-func (s *session) ask(broker *kgo.Broker, request kmsg.Request, timeout time.Duration) (kmsg.Response, error) {
-	ctx, cancel := context.WithTimeout(s.ctx, timeout)
+// ask sends a request to the broker that answered first. Keeping to one, a verb never reads a state that is older
+// than its own last change.
+func ask[R kmsg.Response](s *session, request kmsg.Request) (reply R, err error) {
+	ctx, cancel := context.WithTimeout(s.ctx, requestTimeout)
 	defer cancel()
-	return broker.Request(ctx, request)
+	answer, err := s.client.SeedBrokers()[0].Request(ctx, request)
+	if err != nil {
+		return reply, fmt.Errorf("asking %s: %w", s.brokers[0], err)
+	}
+	return answer.(R), nil
 }
 
 // print shows result as JSON if that was asked for, and otherwise as fill writes it.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -55,7 +56,7 @@ type survey struct {
 func (s *session) survey() (survey, error) {
 	request := kmsg.NewPtrDescribeClusterRequest()
 	request.IncludeFencedBrokers = true
-	cluster, err := request.RequestWith(s.ctx, s.client)
+	cluster, err := ask[*kmsg.DescribeClusterResponse](s, request)
 	if err == nil {
 		err = codeRefusal(cluster.ErrorCode, cluster.ErrorMessage)
 	}
@@ -87,9 +88,8 @@ func (s *session) survey() (survey, error) {
 	return v, nil
 }
 
-// partitions asks afresh, since the client library's copy may be from before a move.
 func (s *session) partitions() ([]kadm.PartitionDetail, error) {
-	reply, err := kmsg.NewPtrMetadataRequest().RequestWith(s.ctx, s.client)
+	reply, err := ask[*kmsg.MetadataResponse](s, kmsg.NewPtrMetadataRequest())
 	if err != nil {
 		return nil, err
 	}
@@ -102,8 +102,9 @@ func (s *session) partitions() ([]kadm.PartitionDetail, error) {
 	return all, nil
 }
 
+// moving also brings the broker that it asks up to date with the quorum.
 func (s *session) moving() ([]kmsg.ListPartitionReassignmentsResponseTopic, error) {
-	reply, err := kmsg.NewPtrListPartitionReassignmentsRequest().RequestWith(s.ctx, s.client)
+	reply, err := ask[*kmsg.ListPartitionReassignmentsResponse](s, kmsg.NewPtrListPartitionReassignmentsRequest())
 	if err != nil {
 		return nil, err
 	}
@@ -112,12 +113,14 @@ func (s *session) moving() ([]kmsg.ListPartitionReassignmentsResponseTopic, erro
 
 func (s *session) askAboutDisk(broker *surveyedBroker) {
 	broker.State = stateSilent
-	reply, err := s.ask(s.client.Broker(int(broker.ID)), kmsg.NewPtrDescribeLogDirsRequest(), contactTimeout)
+	ctx, cancel := context.WithTimeout(s.ctx, contactTimeout)
+	defer cancel()
+	reply, err := kmsg.NewPtrDescribeLogDirsRequest().RequestWith(ctx, s.client.Broker(int(broker.ID)))
 	if err != nil {
 		return
 	}
 	broker.State, broker.LogBytes = stateUp, new(int64)
-	for _, dir := range reply.(*kmsg.DescribeLogDirsResponse).Dirs {
+	for _, dir := range reply.Dirs {
 		if dir.IsCordoned {
 			broker.State = stateDraining
 		}

@@ -85,21 +85,21 @@ func (m *mover) drain(s *session, node int32) error {
 	return m.report(s, done, fmt.Sprintf("Broker %d is empty: stop it, then run varve cluster unregister %d.", node, node))
 }
 
-// setDraining goes to a broker that is known to answer; the client library would try the node itself.
+// setDraining works for a node that is down, which the client library would try to reach.
 func setDraining(s *session, node int32, draining, onlyCheck bool) error {
 	change := kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: settings.CordonedLogDirs, Op: kmsg.IncrementalAlterConfigOpDelete}
 	if draining {
 		change.Op, change.Value = kmsg.IncrementalAlterConfigOpSet, new("*")
 	}
-	reply, err := s.ask(s.client.SeedBrokers()[0], &kmsg.IncrementalAlterConfigsRequest{
+	reply, err := ask[*kmsg.IncrementalAlterConfigsResponse](s, &kmsg.IncrementalAlterConfigsRequest{
 		ValidateOnly: onlyCheck,
 		Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
 			ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: fmt.Sprint(node), Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{change}}},
-	}, requestTimeout)
+	})
 	if err != nil {
 		return err
 	}
-	for _, resource := range reply.(*kmsg.IncrementalAlterConfigsResponse).Resources {
+	for _, resource := range reply.Resources {
 		err = codeRefusal(resource.ErrorCode, resource.ErrorMessage)
 	}
 	return err

@@ -127,27 +127,20 @@ func awaitMoves(s *session) error {
 	}
 }
 
-// checkArrived tells moves that finished from ones that somebody cancelled. It allows a broker a moment to hear of them.
+// checkArrived tells moves that finished from ones that somebody cancelled.
 func checkArrived(s *session, moves []balance.Move) error {
-	for deadline := time.Now().Add(contactTimeout); ; time.Sleep(progressInterval) {
-		partitions, err := s.partitions()
-		if err != nil {
-			return err
-		}
-		now := map[string][]int32{}
-		for _, p := range partitions {
-			now[fmt.Sprintf("%s/%d", p.Topic, p.Partition)] = p.Replicas
-		}
-		for _, move := range moves {
-			name := fmt.Sprintf("%s/%d", move.Topic, move.Partition)
-			if replicas, exists := now[name]; exists && !slices.Equal(replicas, move.To) {
-				err = fmt.Errorf("%s is on %s, not on %s: its move was cancelled or replaced", name, list(replicas), list(move.To))
-			}
-		}
-		if err == nil || time.Now().After(deadline) {
-			return err
+	partitions, err := s.partitions()
+	now := map[string][]int32{}
+	for _, p := range partitions {
+		now[fmt.Sprintf("%s/%d", p.Topic, p.Partition)] = p.Replicas
+	}
+	for _, move := range moves {
+		name := fmt.Sprintf("%s/%d", move.Topic, move.Partition)
+		if replicas, exists := now[name]; exists && !slices.Equal(replicas, move.To) {
+			return fmt.Errorf("%s is on %s, not on %s: its move was cancelled or replaced", name, list(replicas), list(move.To))
 		}
 	}
+	return err
 }
 
 func (m *mover) limitRates(s *session) error {
@@ -204,7 +197,7 @@ func liftThrottle(s *session) error {
 	if len(request.Resources) == 0 {
 		return nil
 	}
-	reply, err := request.RequestWith(s.ctx, s.client)
+	reply, err := ask[*kmsg.DescribeConfigsResponse](s, request)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func clusterUnregisterCommand() *cobra.Command {
 			return err
 		}
 		if !c.dryRun {
-			reply, err := (&kmsg.UnregisterBrokerRequest{BrokerID: node}).RequestWith(s.ctx, s.client)
+			reply, err := ask[*kmsg.UnregisterBrokerResponse](s, &kmsg.UnregisterBrokerRequest{BrokerID: node})
 			if err == nil {
 				err = codeRefusal(reply.ErrorCode, reply.ErrorMessage)
 			}

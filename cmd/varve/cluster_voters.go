@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -49,12 +48,11 @@ func clusterVotersCommand() *cobra.Command {
 
 func (s *session) quorum() (quorum, error) {
 	q := quorum{Leader: -1, Voters: []voter{}}
-	answer, err := s.ask(s.client.SeedBrokers()[0], &kmsg.DescribeQuorumRequest{Topics: []kmsg.DescribeQuorumRequestTopic{
-		{Topic: "__cluster_metadata", Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)}}}, requestTimeout)
+	reply, err := ask[*kmsg.DescribeQuorumResponse](s, &kmsg.DescribeQuorumRequest{Topics: []kmsg.DescribeQuorumRequestTopic{
+		{Topic: "__cluster_metadata", Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)}}})
 	if err != nil {
 		return q, err
 	}
-	reply := answer.(*kmsg.DescribeQuorumResponse)
 	if err := codeRefusal(reply.ErrorCode, reply.ErrorMessage); err != nil {
 		return q, err
 	}
@@ -148,12 +146,12 @@ func changeVoters(s *session, node int32, add bool) error {
 	if add {
 		request = &kmsg.AddRaftVoterRequest{VoterID: node, AckWhenCommitted: true}
 	}
-	answer, err := s.ask(s.client.SeedBrokers()[0], request, requestTimeout)
+	answer, err := ask[kmsg.Response](s, request)
 	switch reply := answer.(type) {
 	case *kmsg.AddRaftVoterResponse:
-		return cmp.Or(err, codeRefusal(reply.ErrorCode, reply.ErrorMessage))
+		return codeRefusal(reply.ErrorCode, reply.ErrorMessage)
 	case *kmsg.RemoveRaftVoterResponse:
-		return cmp.Or(err, codeRefusal(reply.ErrorCode, reply.ErrorMessage))
+		return codeRefusal(reply.ErrorCode, reply.ErrorMessage)
 	}
 	return err
 }
