@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"sync/atomic"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
@@ -28,9 +28,11 @@ type Link struct {
 	RawCluster     pb.ClusterClient
 
 	// peer is the voter's raft address, or empty for this node.
-	peer   string
-	ctx    context.Context
-	cancel context.CancelFunc
+	peer string
+	// doubted says that a check of the voter is under way.
+	doubted atomic.Bool
+	ctx     context.Context
+	cancel  context.CancelFunc
 }
 
 // Bind returns a context that also ends when the link is given up.
@@ -146,48 +148,4 @@ func (g *Group) dropLink() {
 	if g.link != nil {
 		g.link.cancel()
 	}
-}
-
-// Do repeats a call until the group answers it or the context ends, so the call must be safe to repeat. A lost
-// proposal is never answered, so the first attempt gets only the given patience, and each later one twice as much
-// up to a limit. After a failure, a non-voter turns to whichever voter answers first.
-func (g *Group) Do(ctx context.Context, patience time.Duration, call func(context.Context, *Link) error) error {
-	limit := max(maxPatience, patience)
-	for {
-		link, err := g.Link(ctx)
-		if err != nil {
-			return err
-		}
-		bound, unbind := link.Bind(ctx)
-		attempt, cancel := context.WithTimeout(bound, patience)
-		err = call(attempt, link)
-		timedOut := errors.Is(attempt.Err(), context.DeadlineExceeded)
-		cancel()
-		unbind()
-		if err == nil || isRefusal(err) {
-			return err
-		}
-		if link.peer != "" && ctx.Err() == nil {
-			link.cancel()
-		}
-		if timedOut {
-			patience = min(2*patience, limit)
-		}
-		if !pause(ctx, retryInterval) {
-			return fmt.Errorf("%w (last attempt: %w)", ctx.Err(), err)
-		}
-	}
-}
-
-// isRefusal reports whether asking again would get the same answer.
-func isRefusal(err error) bool {
-	for _, refusal := range []error{
-		rpctypes.ErrLeaseNotFound, rpctypes.ErrRequestTooLarge, rpctypes.ErrTooManyOps, rpctypes.ErrDuplicateKey,
-		rpctypes.ErrNoSpace, rpctypes.ErrEmptyKey, rpctypes.ErrCorrupt,
-	} {
-		if errors.Is(err, refusal) {
-			return true
-		}
-	}
-	return false
 }

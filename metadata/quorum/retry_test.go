@@ -1,0 +1,42 @@
+package quorum
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"varve/wire/kafka"
+)
+
+func open(t *testing.T, node kafka.NodeID, voters ...Voter) *Group {
+	anywhere := Endpoint{Bind: "127.0.0.1:0"}
+	config := Config{Dir: t.TempDir(), Node: node, Voters: voters, Raft: anywhere, Metadata: anywhere, Logger: slog.New(slog.DiscardHandler)}
+	g, err := Open(t.Context(), config, Events{LeaderChanged: func() {}, Failed: func(err error) { t.Error(err) }})
+	require.NoError(t, err)
+	t.Cleanup(g.Close)
+	_, err = g.Members(t.Context())
+	require.NoError(t, err)
+	return g
+}
+
+// slowCall returns the link of each attempt at a call that takes far longer than the first one's patience.
+func slowCall(t *testing.T, g *Group) (links []*Link) {
+	require.NoError(t, g.Do(t.Context(), time.Millisecond, func(ctx context.Context, link *Link) error {
+		links = append(links, link)
+		pause(ctx, 50*time.Millisecond)
+		return ctx.Err()
+	}))
+	return links
+}
+
+func TestASlowGroupIsNotGivenMoreWork(t *testing.T) {
+	leader := open(t, 1)
+	require.Len(t, slowCall(t, leader), 1)
+
+	links := slowCall(t, open(t, 2, Voter{ID: 1, Address: leader.Address()}))
+	require.Greater(t, len(links), 1)
+	require.Same(t, links[0], links[len(links)-1])
+}
