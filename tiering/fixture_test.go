@@ -108,7 +108,7 @@ const (
 
 // world is a bucket, and one partition's place in the metadata store.
 type world struct {
-	t       *testing.T
+	t       testing.TB
 	bucket  *memory.Store
 	store   *faulty.Store
 	archive *Archive
@@ -122,7 +122,7 @@ type world struct {
 	late    func()
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t testing.TB) *world {
 	w := &world{t: t, bucket: memory.New(), id: kafka.PartitionID{Topic: kafka.TopicID{1}}, now: time.UnixMilli(1_000_000), epoch: -1}
 	w.store, w.fate = faulty.Wrap(w.bucket), func(int) swapFate { return swapWorks }
 	w.archive = w.open(testOwner)
