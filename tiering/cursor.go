@@ -149,26 +149,7 @@ func (c *cursor) extend(pieces []*piece, chunks []cache.Chunk) {
 // plan hands add, an object at a time, about want bytes of the chunks that end after from. It loads the footers at
 // once, because small objects would otherwise cost a round trip each.
 func (v view) plan(ctx context.Context, from kafka.Offset, want int64, add func([]*piece, []cache.Chunk)) error {
-	var entries []manifest.Entry
-	var covered int64
-	walkErr := v.walk(ctx, func(e manifest.Entry) manifest.Step {
-		if e.End <= from {
-			return manifest.Skip
-		}
-		if e.Level == 0 {
-			entries = append(entries, e)
-			// The share of an object's offsets that lie ahead stands in for the share of its bytes.
-			covered += 1 + int64(float64(e.Size)*float64(e.End-max(e.Start, from))/float64(e.End-e.Start))
-		}
-		if covered >= want || len(entries) == maxPlannedObjects {
-			return manifest.Stop
-		}
-		return manifest.Enter
-	})
-	if len(entries) == 0 && walkErr == nil {
-		return v.lacks(from)
-	}
-
+	entries, walkErr := v.objectsFrom(ctx, from, want)
 	type loaded struct {
 		footer *object.Footer
 		err    error
@@ -209,4 +190,31 @@ func (v view) plan(ctx context.Context, from kafka.Offset, want int64, add func(
 		add(pieces, chunks)
 	}
 	return walkErr
+}
+
+// objectsFrom returns the objects that hold about want bytes from an offset on. With an error it returns those found.
+func (v view) objectsFrom(ctx context.Context, from kafka.Offset, want int64) ([]manifest.Entry, error) {
+	e, err := v.holding(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	entries := []manifest.Entry{e}
+	// The share of the object's offsets that lie ahead stands in for the share of its bytes.
+	want -= 1 + int64(float64(e.Size)*float64(e.End-max(e.Start, from))/float64(e.End-e.Start))
+	if want <= 0 {
+		return entries, nil
+	}
+	err = v.walk(ctx, func(next manifest.Entry) manifest.Step {
+		if next.End <= e.End {
+			return manifest.Skip
+		}
+		if next.Level == 0 {
+			entries, want = append(entries, next), want-next.Size
+		}
+		if want <= 0 || len(entries) == maxPlannedObjects {
+			return manifest.Stop
+		}
+		return manifest.Enter
+	})
+	return entries, err
 }

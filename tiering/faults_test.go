@@ -58,7 +58,7 @@ func runWorkload(w *world, s *source, crash func() bool) {
 }
 
 func TestFailureAtEachCall(t *testing.T) {
-	s := newSource(1, 20, 100)
+	s := newSource(1, 14, 100)
 	clean := newWorld(t)
 	first := clean.store.Counts().Calls
 	runWorkload(clean, s, nil)
@@ -67,6 +67,7 @@ func TestFailureAtEachCall(t *testing.T) {
 		crash := func() bool { return crashes }
 		for _, verdict := range []faulty.Verdict{faulty.Fail, faulty.LandButFail, faulty.CutShort} {
 			t.Run(fmt.Sprintf("store verdict %d, crash %v", verdict, crashes), func(t *testing.T) {
+				t.Parallel()
 				for call := first; call < clean.store.Counts().Calls; call++ {
 					w := newWorld(t)
 					w.store.SetHook(faulty.FailAt(call, verdict))

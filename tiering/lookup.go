@@ -41,9 +41,10 @@ func (r *Reader) MaxTimestamp(ctx context.Context, id kafka.PartitionID, p segme
 	v := view{r.cache, id, p}
 	from, until = max(from, p.Start), min(until, p.End)
 	latest := kafka.NoTimestamp
-	// needsLook takes the time from a summary where that is enough.
+	// needsLook takes the time from a summary where that is enough. At the archive's start it is not, because the first
+	// batch may hold records from before.
 	needsLook := func(x segment.Extent) bool {
-		if x.Start >= from && x.End <= until && !(x.Start == p.Start && x.MaxTimestamp > latest) {
+		if x.Start >= from && x.End <= until && x.Start > p.Start {
 			latest = max(latest, x.MaxTimestamp)
 		}
 		return overlaps(x, from, until) && x.MaxTimestamp > latest
@@ -63,8 +64,7 @@ func (r *Reader) MaxTimestamp(ctx context.Context, id kafka.PartitionID, p segme
 			continue
 		}
 		err = v.scan(ctx, e, needsLook, func(x *segment.Index, file io.ReaderAt) error {
-			// Where the archive starts, the first batch may begin earlier than its index says, so the search is told of
-			// an earlier start, which makes it read the batch.
+			// An index that seems to start before from is searched batch by batch, and not by its summary.
 			widened := *x
 			widened.Start = min(x.Start, from-1)
 			inChunk, err := widened.MaxTimestampIn(file, from, until)

@@ -25,7 +25,7 @@ func (keep Retention) expires(date, remaining int64, now time.Time) bool {
 }
 
 func (keep Retention) trims(p segment.Pointer, now time.Time) bool {
-	return p.Start < p.End && (keep.Start > p.Start || keep.expires(p.FirstDate, p.Bytes-p.FirstBytes, now))
+	return p.Start < p.End && (keep.Start > p.Start || keep.expires(p.First.Date, p.Bytes-p.First.Bytes, now))
 }
 
 // Due reports whether [Writer.Maintain] has work. It makes no request and changes nothing.

@@ -266,20 +266,22 @@ func TestReadAheadKeepsManyConnectionsBusy(t *testing.T) {
 	}
 }
 
-func TestFirstRecordTakesThreeRequests(t *testing.T) {
+func TestFirstRecordTakesTwoRequestsAtTheStartAndThreeElsewhere(t *testing.T) {
 	w, s := newWorld(t), newSource(11, 100, 200)
 	w.archive.fanout = fanout
 	w.upload(w.elect(), s, 10)
 	store := faulty.Wrap(w.bucket)
 	r, closeReader := w.reader(store, 1<<20)
 	defer closeReader()
-	read, err := await(r, w.id, w.pointer, segment.Query{From: 100, Until: noLimit, MaxBytes: 1 << 20})
-	require.NoError(t, err)
-	read.Release()
-	require.Equal(t, 3, store.Counts().Calls)
+	for i, from := range []kafka.Offset{0, 100} {
+		read, err := await(r, w.id, w.pointer, segment.Query{From: from, Until: noLimit, MaxBytes: 1 << 20})
+		require.NoError(t, err)
+		read.Release()
+		require.Equal(t, 2+3*i, store.Counts().Calls)
+	}
 
 	for _, outside := range []kafka.Offset{-1, w.pointer.End} {
-		_, err = await(r, w.id, w.pointer, segment.Query{From: outside, Until: noLimit, MaxBytes: 1 << 20})
+		_, err := await(r, w.id, w.pointer, segment.Query{From: outside, Until: noLimit, MaxBytes: 1 << 20})
 		require.ErrorContains(t, err, "has nothing at offset")
 	}
 }

@@ -75,8 +75,15 @@ func (v view) first(ctx context.Context, match func(manifest.Entry) bool) (found
 	return found, ok, err
 }
 
-// holding returns the segment object that an offset of the archive belongs to.
+// holding returns the segment object that an offset of the archive belongs to, with enough to read its footer.
 func (v view) holding(ctx context.Context, offset kafka.Offset) (manifest.Entry, error) {
+	if first := v.pointer.First; offset < first.End {
+		serial, err := layout.ParseSerial(first.Serial)
+		return manifest.Entry{
+			Serial: serial, Extent: segment.Extent{Start: first.Start, End: first.End, Size: first.Bytes},
+			Footer: object.Span{Pos: first.FooterPos, Len: first.FooterLen},
+		}, err
+	}
 	e, ok, err := v.first(ctx, func(e manifest.Entry) bool { return e.End > offset })
 	if err == nil && !ok {
 		err = v.lacks(offset)

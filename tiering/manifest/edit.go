@@ -32,7 +32,7 @@ func (e *Edit) Append(entry Entry) {
 		for _, old := range r.Entries {
 			e.Retire(old.asGarbage())
 		}
-		r.Entries, r.Start, r.FirstBytes, r.FirstDate = nil, entry.Start, entry.Size, entry.Date
+		r.Entries, r.Start, r.First = nil, entry.Start, entry
 	}
 	r.Entries, r.End, r.LastEpoch = append(r.Entries, entry), entry.End, entry.LastEpoch
 }
@@ -43,14 +43,14 @@ func (e *Edit) Append(entry Entry) {
 func (e *Edit) Trim(start kafka.Offset, expired func(entry Entry, remaining int64) bool) error {
 	r := e.Root
 	r.Start = min(max(r.Start, start), r.End)
-	r.FirstBytes, r.FirstDate = 0, 0
+	r.First = Entry{}
 	for size := summarize(r.Entries).Size; len(r.Entries) > 0; {
 		switch first := r.Entries[0]; {
 		case first.End <= r.Start || expired(first, size-first.Size):
 			e.Retire(first.asGarbage())
 			r.Entries, r.Start, size = r.Entries[1:], max(r.Start, first.End), size-first.Size
 		case first.Level == 0:
-			r.FirstBytes, r.FirstDate = first.Size, first.Date
+			r.First = first
 			return nil
 		default:
 			children, err := e.Load(first)

@@ -32,7 +32,7 @@ func EncodeRecord(root layout.Serial) []byte {
 
 func (r *Root) encode() []byte {
 	return rootFormat().Encode(func(dst []byte) []byte {
-		dst = segment.AppendNumbers(dst, int64(r.Start), int64(r.End), int64(r.LastEpoch), r.FirstBytes, r.FirstDate)
+		dst = appendEntry(segment.AppendNumbers(dst, int64(r.Start), int64(r.End), int64(r.LastEpoch)), r.First)
 		return appendGarbage(appendEntries(dst, r.Entries), r.Garbage)
 	})
 }
@@ -43,7 +43,7 @@ func DecodeRoot(data []byte) (*Root, error) {
 	err := rootFormat().Decode(data, func(r *kbin.Reader) {
 		root = Root{
 			Start: kafka.Offset(r.Varlong()), End: kafka.Offset(r.Varlong()), LastEpoch: kafka.LeaderEpoch(r.Varlong()),
-			FirstBytes: r.Varlong(), FirstDate: r.Varlong(), Entries: decodeEntries(r), Garbage: decodeGarbage(r),
+			First: decodeEntry(r), Entries: decodeEntries(r), Garbage: decodeGarbage(r),
 		}
 	})
 	if err != nil {
@@ -89,22 +89,28 @@ func (g Garbage) DecodeContents(data []byte) (garbage []Garbage, err error) {
 	return garbage, nil
 }
 
+func appendEntry(dst []byte, e Entry) []byte {
+	dst = e.AppendTo(e.Serial.AppendTo(dst))
+	return segment.AppendNumbers(dst, int64(e.Level), e.Date, int64(e.LastEpoch), e.Footer.Pos, e.Footer.Len)
+}
+
+func decodeEntry(r *kbin.Reader) Entry {
+	return Entry{
+		Serial: layout.DecodeSerial(r), Extent: segment.DecodeExtent(r), Level: int(r.Varlong()), Date: r.Varlong(),
+		LastEpoch: kafka.LeaderEpoch(r.Varlong()), Footer: object.Span{Pos: r.Varlong(), Len: r.Varlong()},
+	}
+}
+
 func appendEntries(dst []byte, entries []Entry) []byte {
 	dst = segment.AppendNumbers(dst, int64(len(entries)))
 	for _, e := range entries {
-		dst = e.AppendTo(e.Serial.AppendTo(dst))
-		dst = segment.AppendNumbers(dst, int64(e.Level), e.Date, int64(e.LastEpoch), e.Footer.Pos, e.Footer.Len)
+		dst = appendEntry(dst, e)
 	}
 	return dst
 }
 
 func decodeEntries(r *kbin.Reader) []Entry {
-	return segment.DecodeList(r, func() Entry {
-		return Entry{
-			Serial: layout.DecodeSerial(r), Extent: segment.DecodeExtent(r), Level: int(r.Varlong()), Date: r.Varlong(),
-			LastEpoch: kafka.LeaderEpoch(r.Varlong()), Footer: object.Span{Pos: r.Varlong(), Len: r.Varlong()},
-		}
-	})
+	return segment.DecodeList(r, func() Entry { return decodeEntry(r) })
 }
 
 func appendGarbage(dst []byte, garbage []Garbage) []byte {

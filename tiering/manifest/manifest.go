@@ -32,8 +32,8 @@ type Root struct {
 	// The archive serves [Start, End). The first entry may begin before Start.
 	Start, End kafka.Offset
 	LastEpoch  kafka.LeaderEpoch
-	// FirstBytes and FirstDate describe the first segment object, which may be inside a page.
-	FirstBytes, FirstDate int64
+	// First repeats the entry of the first segment object, which may be inside a page.
+	First Entry
 	// Entries rise in offset and in epoch.
 	Entries []Entry
 	// Garbage is in the order in which it is to be deleted.
@@ -46,8 +46,13 @@ func (r *Root) Pointer(serial layout.Serial) segment.Pointer {
 	p := segment.Pointer{
 		Root: serial.String(), Start: r.Start, End: r.End, LastEpoch: r.LastEpoch,
 		Bytes: all.Size, MaxTimestamp: all.MaxTimestamp,
-		FirstBytes: r.FirstBytes, FirstDate: r.FirstDate, LatestDate: all.Date,
-		Garbage: len(r.Garbage),
+		LatestDate: all.Date, Garbage: len(r.Garbage),
+	}
+	if e := r.First; len(r.Entries) > 0 {
+		p.First = segment.FirstObject{
+			Serial: e.Serial.String(), Start: e.Start, End: e.End, Bytes: e.Size, Date: e.Date,
+			FooterPos: e.Footer.Pos, FooterLen: e.Footer.Len,
+		}
 	}
 	if len(r.Garbage) > 0 {
 		p.GarbageSince = r.Garbage[0].Since

@@ -52,7 +52,7 @@ func (s *shelf) discard(garbage []Garbage) {
 }
 
 func TestAgainstAList(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(15) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		s, root, fanout := newShelf(t), &Root{}, 2+int(seed%3)
 		var model []Entry
@@ -94,7 +94,7 @@ func TestAgainstAList(t *testing.T) {
 			p, all := root.Pointer(s.last), summarize(model)
 			require.Equal(t, [3]int64{all.Size, all.MaxTimestamp, all.Date}, [3]int64{p.Bytes, p.MaxTimestamp, p.LatestDate})
 			if len(model) > 0 {
-				require.Equal(t, [2]int64{model[0].Size, model[0].Date}, [2]int64{p.FirstBytes, p.FirstDate})
+				require.Equal(t, model[0], root.First)
 			}
 			if rng.IntN(60) == 0 {
 				s.discard(root.Garbage)

@@ -18,16 +18,27 @@ type Pointer struct {
 	// Recorded says that the bucket holds the commit record for Root. Only then may local copies be dropped.
 	Recorded bool `json:"recorded"`
 
-	// An object's date is the time of its latest record or, if no record has a time, of its upload. FirstBytes and
-	// FirstDate describe the object that retention takes next; LatestDate is the latest of any object.
-	FirstBytes int64 `json:"first_bytes"`
-	FirstDate  int64 `json:"first_date"`
+	// First is the object that retention takes next, and that a replay from the start reads without the manifest.
+	First FirstObject `json:"first"`
+	// LatestDate is the latest date of any object.
 	LatestDate int64 `json:"latest_date"`
 
 	// Garbage counts the entries, at the end of the root's garbage list, that have yet to be deleted.
 	// The next deletion is due one delete delay after GarbageSince.
 	Garbage      int   `json:"garbage"`
 	GarbageSince int64 `json:"garbage_since"`
+}
+
+// FirstObject describes the oldest segment object of an archive that is not empty.
+type FirstObject struct {
+	Serial string       `json:"serial"`
+	Start  kafka.Offset `json:"start"`
+	End    kafka.Offset `json:"end"`
+	Bytes  int64        `json:"bytes"`
+	// Date is the time of the latest record or, if no record has a time, of the upload.
+	Date      int64 `json:"date"`
+	FooterPos int64 `json:"footer_pos"`
+	FooterLen int64 `json:"footer_len"`
 }
 
 // OlderThan reports whether the archive holds no object dated at or after cutoff.
