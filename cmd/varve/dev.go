@@ -93,7 +93,7 @@ func (d *dev) configure(cmd *cobra.Command, dir string) ([]*settings.Broker, err
 	for i := range d.nodes {
 		own := []string{
 			fmt.Sprint("node.id=", i+1), "varve.bind=" + devHost, "varve.voters=" + strings.Join(voters, ","),
-			"log.dirs=" + filepath.Join(dir, fmt.Sprint("node", i+1)), "varve.store=" + storeurl.ForFolder(filepath.Join(dir, "bucket")),
+			"varve.data.dir=" + filepath.Join(dir, fmt.Sprint("node", i+1)), "varve.store=" + storeurl.ForFolder(filepath.Join(dir, "bucket")),
 		}
 		for k, kind := range kinds {
 			own = append(own, fmt.Sprintf("varve.%s.port=%d", kind, ports[i*len(kinds)+k]))

@@ -18,7 +18,7 @@ import (
 func serveCommand() *cobra.Command {
 	sources := settings.Sources{Environ: os.Environ()}
 	shorthands := []struct{ flag, setting, usage string }{
-		{"data-dir", "log.dirs", "`DIR` for the log, the cache and, unless moved, metadata (default varve-data)"},
+		{"data-dir", "varve.data.dir", "`DIR` for the log, the cache and, unless moved, metadata (default varve-data)"},
 		{"metadata-dir", "metadata.log.dir", "`DIR` for raft state (default: inside the data folder)"},
 		{"store", "varve.store", "the bucket's `URL` (default: a folder inside the data folder)"},
 		{"bind", "varve.bind", "the `HOST` that clients and operators connect to (default 127.0.0.1)"},

@@ -3,7 +3,6 @@ package settings
 import (
 	"errors"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -61,13 +60,13 @@ func (b *Broker) nodeTable() []setting {
 			doc:      "ID=HOST[:PORT],…: the raft group at first start, later only where to find it. PORT is the voter's varve.peer.raft.port. By default the node is a cluster by itself. Flag: --voters."},
 		{name: "log.dirs", fallback: "varve-data", synonyms: []synonym{{name: "log.dir"}, {name: "varve.data.dir"}},
 			value: custom(kmsg.ConfigTypeString, func(text string) error {
-				if text == "" || strings.Contains(text, ",") {
-					return errors.New("name exactly one folder; to use several disks, join them into one volume")
+				if text == "" {
+					return errors.New("name a folder")
 				}
 				b.DataDir = text
 				return nil
 			}),
-			doc: "The one folder for the log, the cache and, unless they are moved, metadata and the bucket. Flag: --data-dir."},
+			doc: "The one folder for the log, the cache and, unless they are moved, metadata and the bucket. Only varve.data.dir may hold a comma. Flag: --data-dir."},
 		{name: "metadata.log.dir", value: text(&b.MetadataDir), synonyms: []synonym{{name: "varve.metadata.dir"}},
 			doc: "The folder for raft state; by default inside the data folder. Flag: --metadata-dir."},
 		{name: "varve.store", value: text(&b.Store),

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -102,6 +103,9 @@ func (b *Broker) apply(row setting, layer []assignment) error {
 }
 
 func parseAs(v value, spelling synonym, text string) (string, error) {
+	if strings.HasPrefix(spelling.name, "log.dir") && strings.Contains(text, ",") { // Kafka's names take a list
+		return "", errors.New("name exactly one folder; to use several disks, join them into one volume")
+	}
 	if spelling.unit == 0 {
 		return v.parse(v.foldCase(text))
 	}

@@ -80,14 +80,14 @@ func TestPrecedence(t *testing.T) {
 	path := file(t, "num.partitions=2\nbroker.id=2\nlog.retention.ms=2\nbroker.rack=${HOME}\nlog.roll.ms=5\nlog.roll.hours=9")
 	b, warnings, err := settings.Load(settings.Sources{
 		Environ: []string{"VARVE_CONFIG=" + path, "VARVE_NUM_PARTITIONS=3", "VARVE_NODE_ID=3", "VARVE_LOG_RETENTION_MINUTES=3",
-			"VARVE_DATA_DIR=/data", "VARVE_STORE=s3://b?region=x", "VARVE_BROKERS=a:1", "VARVE_SERVICE_HOST=10.0.0.1", "HOME=/root"},
+			"VARVE_DATA_DIR=/data #1,2", "VARVE_STORE=s3://b?region=x", "VARVE_BROKERS=a:1", "VARVE_SERVICE_HOST=10.0.0.1", "HOME=/root"},
 		Flags: []string{"num.partitions=9", "num.partitions=4"},
 	})
 	require.NoError(t, err)
 	require.EqualValues(t, 4, b.NumPartitions)
 	require.EqualValues(t, 3, b.NodeID)
 	require.Equal(t, "${HOME}", b.Rack)
-	require.Equal(t, "/data", b.DataDir)
+	require.Equal(t, "/data #1,2", b.DataDir)
 	require.Equal(t, "s3://b?region=x", b.Store)
 	require.EqualValues(t, 180000, b.Topic("t", nil, 1).RetentionMs)
 	require.EqualValues(t, 5, b.Topic("t", nil, 1).SegmentMs)
