@@ -72,12 +72,15 @@ type Server struct {
 }
 
 // Start serves an empty [Bucket] on a free port until [Server.Close].
-func Start() (*Server, error) {
+func Start() (*Server, error) { return StartOn("127.0.0.1") }
+
+// StartOn is [Start] at another address than loopback, for nodes in network namespaces of their own.
+func StartOn(host string) (*Server, error) {
 	s := &Server{backend: s3mem.New(), outageChanged: make(chan struct{}), downloads: map[Range]int{}}
 	if err := s.backend.CreateBucket(Bucket); err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
 	if err != nil {
 		return nil, err
 	}
