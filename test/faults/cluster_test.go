@@ -1,0 +1,212 @@
+//go:build outside
+
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/objectstore/s3/s3test"
+	"varve/test/faults/network"
+	"varve/test/fixture"
+	"varve/test/harness"
+	"varve/wire/kafka"
+)
+
+const (
+	// The node that is no voter also gives reassignments somewhere to go.
+	nodes, voters = 4, 3
+	replicas      = 3
+	topic         = "ledger"
+	partitions    = 4
+)
+
+// cluster is nodes on a network of their own. Each is a rack.
+type cluster struct {
+	harness.Cluster
+	t       *testing.T
+	network *network.Network
+	bucket  *s3test.Server
+	admin   *kadm.Client
+	topicID kafka.TopicID
+	// damaged is the files that were corrupted, by path, while a node may still count on them.
+	damaged map[string]os.FileInfo
+}
+
+func startCluster(t *testing.T) *cluster {
+	c := &cluster{t: t, damaged: map[string]os.FileInfo{}}
+	var err error
+	c.network, err = network.New(nodes)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, c.network.Close()) })
+	c.bucket, err = s3test.StartOn(network.Outside)
+	require.NoError(t, err)
+	t.Cleanup(c.bucket.Close)
+
+	var members []string
+	for id := 1; id <= voters; id++ {
+		members = append(members, fmt.Sprintf("%d=%s", id, network.Address(id)))
+	}
+	for id := 1; id <= nodes; id++ {
+		node := fixture.Prepare(t, harness.Options{
+			Store: c.bucket.URL(), Wrapper: network.Wrapper(id), Env: []string{"NO_PROXY=*"},
+			Flags: []string{"--insecure", "--node-id", strconv.Itoa(id), "--rack", c.racks()[id-1], "--voters", strings.Join(members, ",")},
+			Settings: harness.Settings{
+				"replica.lag.time.max.ms": "2000", "leader.imbalance.check.interval.seconds": "10", "offsets.topic.num.partitions": "3",
+				"log.retention.check.interval.ms": "500", "varve.archive.delete.delay.ms": "2000", "varve.cache.bytes": "2000000",
+			},
+		})
+		dir := filepath.Join(t.ArtifactDir(), fmt.Sprintf("node%d", id))
+		node.ID, node.Address, node.DataDir = int32(id), harness.AddressOn(network.Address(id)), dir
+		t.Cleanup(func() { assert.NoError(t, os.WriteFile(dir+".txt", []byte(node.Log()), 0o644)) })
+		c.Nodes = append(c.Nodes, node)
+	}
+	require.NoError(t, c.Start())
+	c.admin = kadm.NewClient(fixture.Client(t, c.Node(1), kgo.SeedBrokers(c.Brokers()...), kgo.MetadataMinAge(100*time.Millisecond)))
+	c.awaitWhole()
+	c.topicID = kafka.TopicID(fixture.CreateTopic(t, c.Node(1), topic, partitions, harness.Settings{
+		"min.insync.replicas": "2", "retention.ms": "-1", "segment.bytes": "16384", "varve.archive.lag.ms": "2000", "local.retention.ms": "3000",
+	}))
+	c.awaitWhole()
+	return c
+}
+
+func (c *cluster) racks() (racks []string) {
+	for id := 1; id <= nodes; id++ {
+		racks = append(racks, fmt.Sprintf("rack%d", id))
+	}
+	return racks
+}
+
+// note adds a line to the timeline, with the time as the nodes' logs show it.
+func (c *cluster) note(format string, args ...any) {
+	fmt.Fprintln(c.t.Output(), time.Now().Format("15:04:05.000"), fmt.Sprintf(format, args...))
+}
+
+// await polls until there is no objection. It fails at once if a node has ended.
+func (c *cluster) await(what string, objection func() error) {
+	c.t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(200 * time.Millisecond) {
+		for _, node := range c.Nodes {
+			require.True(c.t, node.Running(), "node %d ended by itself", node.ID)
+		}
+		err := objection()
+		if err == nil {
+			return
+		}
+		require.True(c.t, time.Now().Before(deadline), "waited %s for %s: %v", patience, what, err)
+	}
+}
+
+func answersOK(node *harness.Node, route string) error {
+	status, body, err := node.Get(route)
+	if err == nil && status != http.StatusOK {
+		err = fmt.Errorf("%s of node %d: %s", route, node.ID, body)
+	}
+	return err
+}
+
+func (c *cluster) awaitReady() {
+	c.t.Helper()
+	for _, node := range c.Nodes {
+		c.await("a node to start", func() error { return answersOK(node, "/readyz") })
+	}
+}
+
+// awaitWhole waits until each node is safe to stop and sees full ISRs, and no damaged file is in use.
+func (c *cluster) awaitWhole() {
+	c.t.Helper()
+	c.await("the cluster to be whole", func() error {
+		for path, damaged := range c.damaged {
+			if now, err := os.Stat(path); err == nil && os.SameFile(now, damaged) {
+				return fmt.Errorf("the damaged %s is still in use", path)
+			}
+			delete(c.damaged, path)
+		}
+		for _, node := range c.Nodes {
+			// The first brings the node's metadata up to date for the second.
+			if err := errors.Join(answersOK(node, "/safe-to-stop"), seesFullISRs(node)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func seesFullISRs(node *harness.Node) error {
+	conn, err := harness.Dial(node.Broker())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	response, err := conn.Do(&kmsg.MetadataRequest{Version: 12})
+	if err != nil {
+		return err
+	}
+	metadata := response.(*kmsg.MetadataResponse)
+	if len(metadata.Brokers) != nodes {
+		return fmt.Errorf("node %d sees %d brokers", node.ID, len(metadata.Brokers))
+	}
+	for _, topic := range metadata.Topics {
+		for _, p := range topic.Partitions {
+			if len(p.Replicas) != replicas || len(p.ISR) != replicas || !slices.Contains(p.ISR, p.Leader) {
+				return fmt.Errorf("node %d sees %s/%d with leader %d, replicas %v and ISR %v", node.ID, *topic.Topic, p.Partition, p.Leader, p.Replicas, p.ISR)
+			}
+		}
+	}
+	return nil
+}
+
+// isTiered tells a folder of the topic from one of the groups' offsets.
+func (c *cluster) isTiered(log string) bool {
+	return strings.HasPrefix(filepath.Base(log), c.topicID.String())
+}
+
+// awaitArchived waits until no replica holds a record of the topic.
+func (c *cluster) awaitArchived() {
+	c.t.Helper()
+	c.await("the topic to move to the bucket", func() error {
+		for _, node := range c.Nodes {
+			for _, log := range logsOf(node) {
+				for _, path := range segmentsOf(log) {
+					if file, err := os.Stat(path); err == nil && file.Size() > 0 && c.isTiered(log) {
+						return fmt.Errorf("%s is left", path)
+					}
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func (c *cluster) awaitReadsFromBucket() {
+	c.t.Helper()
+	for _, node := range c.Nodes {
+		c.await("each node to serve records from the bucket", func() error {
+			_, err := node.Metric("varve_cache_misses_total")
+			return err
+		})
+	}
+}
+
+// request gives an operator's request a few seconds. Under other faults it may well fail.
+func (c *cluster) request(send func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(c.t.Context(), 3*time.Second)
+	defer cancel()
+	return send(ctx)
+}

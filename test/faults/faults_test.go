@@ -1,0 +1,116 @@
+//go:build outside
+
+package faults
+
+import (
+	"context"
+	"flag"
+	"log"
+	"maps"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"varve/test/faults/history"
+	"varve/test/faults/network"
+	"varve/test/faults/workload"
+)
+
+var (
+	length = flag.Duration("faults.for", 0, "keep injecting faults for this long, and not only until each kind has had its turn")
+	seed   = flag.Uint64("faults.seed", 1, "decides the order, victims and lengths of the faults")
+)
+
+const (
+	// patience bounds each wait for the cluster or its clients to recover, which takes seconds on an idle machine.
+	patience = 2 * time.Minute
+	// shownAnomalies is how many of each kind are printed. The rest are counted.
+	shownAnomalies = 5
+)
+
+func TestMain(m *testing.M) {
+	if err := network.Isolate(); err != nil {
+		log.Fatalf("the fault suite needs root on Linux, and unshare: %v", err)
+	}
+	os.Exit(m.Run())
+}
+
+func TestWithoutFaults(t *testing.T) {
+	h := observe(t, func(c *cluster) { c.awaitReadsFromBucket() })
+	require.Zero(t, h.Count(history.Failed), "refused writes")
+}
+
+func TestUnderFaults(t *testing.T) {
+	observe(t, func(c *cluster) {
+		n := newNemesis(c, *seed)
+		defer n.report()
+		n.run(*length)
+	})
+}
+
+// observe runs the workload during disturb, which must leave no fault in force. The cluster must then recover unaided,
+// move everything to the bucket and serve it from there. The history is checked even if it does not.
+func observe(t *testing.T, disturb func(*cluster)) (h *history.History) {
+	c := startCluster(t)
+	w := workload.Start(workload.Config{Brokers: c.Brokers(), Racks: c.racks(), Topic: topic, Partitions: partitions})
+	readBack := false
+	defer func() {
+		var err error
+		h, err = w.Close()
+		assert.NoError(t, err, "clients met errors that no fault excuses")
+		judge(t, h, readBack)
+	}()
+	c.note("the clients start")
+	disturb(c)
+	c.awaitWhole()
+	c.note("the cluster is whole")
+	require.NoError(t, patiently(t, w.StopWriting))
+	c.awaitArchived()
+	c.note("all is archived")
+	require.NoError(t, patiently(t, w.ReadBack))
+	c.note("all is read back")
+	c.awaitWhole()
+	readBack = true
+	return h
+}
+
+func patiently(t *testing.T, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	return do(ctx)
+}
+
+func judge(t *testing.T, h *history.History, readBack bool) {
+	anomalies := history.Check(h)
+	if !readBack { // the test has failed already, and every record would be listed
+		anomalies = slices.DeleteFunc(anomalies, func(a history.Anomaly) bool { return a.Kind == history.Unseen })
+	}
+	counts := map[history.Kind]int{}
+	for _, anomaly := range anomalies {
+		if counts[anomaly.Kind]++; counts[anomaly.Kind] <= shownAnomalies {
+			t.Error(anomaly)
+		}
+	}
+	for _, kind := range slices.Sorted(maps.Keys(counts)) {
+		t.Logf("%6d %s", counts[kind], kind)
+	}
+	reads, commits := 0, 0
+	for _, pass := range h.Passes {
+		for _, poll := range pass.Polls {
+			reads += len(poll.Records)
+		}
+	}
+	for _, commit := range h.Commits {
+		if commit.Outcome == history.Succeeded {
+			commits++
+		}
+	}
+	acknowledged := h.Count(history.Succeeded)
+	t.Logf("records: %d acknowledged, %d refused, %d of unknown outcome, %d reads; %d end offsets; %d acknowledged commits; %d anomalies",
+		acknowledged, h.Count(history.Failed), h.Count(history.Unknown), reads, len(h.Ends), commits, len(anomalies))
+	assert.NotContains(t, []int{acknowledged, reads, len(h.Ends), commits}, 0, "a part of the workload did nothing")
+}
