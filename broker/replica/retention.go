@@ -39,7 +39,7 @@ func (r retention) evictable(segments []commitlog.Segment) kafka.Offset {
 	}
 	// A segment expires by time only after all that precedes it, which may be in the archive alone.
 	maxAge := r.topic.RetentionMs
-	if r.start < segments[0].Start && r.now-r.archive.MaxTimestamp <= maxAge {
+	if r.start < segments[0].Start && !r.archive.OlderThan(r.now-maxAge) {
 		maxAge = settings.Unlimited
 	}
 	return max(to, r.prefixBeyond(segments, r.highWatermark, maxAge, r.topic.RetentionBytes))
