@@ -20,32 +20,37 @@ const (
 	minFrameSize = 10
 )
 
-// Gate decides from a frame's first bytes whether the rest is read at all, and says how its header is laid out.
-type Gate func(key kmsg.Key, version int16, size int) (flexible bool, err error)
+// Policy is what a [Reader] accepts.
+type Policy struct {
+	Budget *Budget
+	// MaxFrameBytes bounds a frame of any key.
+	MaxFrameBytes int
+	// Idle is how long the connection may send nothing.
+	Idle time.Duration
+	// Admit decides from a frame's first bytes whether the rest is read at all, and says how its header is laid out.
+	Admit func(key kmsg.Key, version int16, size int) (flexible bool, err error)
+}
 
 // Reader reads one connection's requests.
 type Reader struct {
 	ctx    context.Context
 	conn   net.Conn
 	in     *bufio.Reader
-	budget *Budget
-	gate   Gate
-	idle   time.Duration
+	policy Policy
 
 	deadline time.Time
 	leased   *[]byte
 }
 
-// NewReader returns a reader that gives up on a connection that sends nothing for idle.
-// The caller must call Release when it is done with the connection.
-func NewReader(ctx context.Context, conn net.Conn, budget *Budget, gate Gate, idle time.Duration) *Reader {
-	return &Reader{ctx: ctx, conn: conn, in: bufio.NewReaderSize(conn, bufferSize), budget: budget, gate: gate, idle: idle}
+// NewReader returns a reader of conn. The caller must call Release when it is done with the connection.
+func NewReader(ctx context.Context, conn net.Conn, policy Policy) *Reader {
+	return &Reader{ctx: ctx, conn: conn, in: bufio.NewReaderSize(conn, bufferSize), policy: policy}
 }
 
 // Release gives the last frame's memory back to the budget. Next does so too.
 func (r *Reader) Release() {
 	if r.leased != nil {
-		r.budget.giveBack(r.leased)
+		r.policy.Budget.giveBack(r.leased)
 		r.leased = nil
 	}
 }
@@ -63,21 +68,21 @@ func (r *Reader) Ready() bool {
 func (r *Reader) Next() (Frame, error) {
 	r.Release()
 	// The deadline is moved only now and then, because each move costs a timer update.
-	if wanted := time.Now().Add(r.idle); wanted.After(r.deadline) {
-		r.setDeadline(wanted.Add(r.idle / 16))
+	if wanted := time.Now().Add(r.policy.Idle); wanted.After(r.deadline) {
+		r.setDeadline(wanted.Add(r.policy.Idle / 16))
 	}
 	head, err := r.in.Peek(lengthSize)
 	if err != nil {
 		return Frame{}, err
 	}
 	size := int(int32(binary.BigEndian.Uint32(head)))
-	if size < minFrameSize {
-		return Frame{}, fmt.Errorf("frame claims %d bytes, too few for a request", size)
+	if size < minFrameSize || size > r.policy.MaxFrameBytes {
+		return Frame{}, fmt.Errorf("frame claims %d bytes; a request has from %d to %d", size, minFrameSize, r.policy.MaxFrameBytes)
 	}
 	if head, err = r.in.Peek(lengthSize + 4); err != nil {
 		return Frame{}, err
 	}
-	flexible, err := r.gate(kmsg.Key(binary.BigEndian.Uint16(head[4:])), int16(binary.BigEndian.Uint16(head[6:])), size)
+	flexible, err := r.policy.Admit(kmsg.Key(binary.BigEndian.Uint16(head[4:])), int16(binary.BigEndian.Uint16(head[6:])), size)
 	if err != nil {
 		return Frame{}, err
 	}
@@ -103,7 +108,7 @@ func (r *Reader) readBody(size int) ([]byte, error) {
 		return nil, err
 	}
 	var err error
-	if r.leased, err = r.budget.lease(r.ctx, size); err != nil {
+	if r.leased, err = r.policy.Budget.lease(r.ctx, size); err != nil {
 		return nil, err
 	}
 	return *r.leased, r.fill(*r.leased)
@@ -122,7 +127,7 @@ func (r *Reader) fill(data []byte) error {
 			progressed = now
 		}
 		allowed := frameGrace + time.Duration(got)*time.Second/minFrameRate
-		if now.Sub(progressed) > stallTimeout || now.Sub(began) > allowed && r.budget.contended() {
+		if now.Sub(progressed) > stallTimeout || now.Sub(began) > allowed && r.policy.Budget.contended() {
 			return fmt.Errorf("client stalled after %d bytes of a %d-byte frame", got, len(data))
 		}
 	}

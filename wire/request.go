@@ -50,10 +50,10 @@ func (r *Reader) Decode(frame Frame) (kmsg.Request, error) {
 	r.Release()
 	if len(body) > bufferSize {
 		cost := int64(len(body)) * decodeAmplification
-		if err := r.budget.acquire(r.ctx, cost); err != nil {
+		if err := r.policy.Budget.acquire(r.ctx, cost); err != nil {
 			return nil, err
 		}
-		defer r.budget.release(cost)
+		defer r.policy.Budget.release(cost)
 	}
 	request := frame.Key.Request()
 	request.SetVersion(frame.Version)

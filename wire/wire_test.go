@@ -40,7 +40,7 @@ func sending(t *testing.T, budget *Budget, data []byte) *Reader {
 	client, server := net.Pipe()
 	t.Cleanup(func() { client.Close() })
 	go client.Write(data) //nolint:errcheck // the reader's result is what is tested
-	return NewReader(t.Context(), server, budget, admit, time.Hour)
+	return NewReader(t.Context(), server, Policy{Budget: budget, MaxFrameBytes: 100 << 20, Idle: time.Hour, Admit: admit})
 }
 
 func TestProduceIsParsedAtEveryVersion(t *testing.T) {

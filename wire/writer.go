@@ -13,7 +13,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/sys/unix"
 
 	"varve/wire/segment"
 )
@@ -80,6 +79,11 @@ func (w *Writer) addRange(r segment.Range) {
 
 // Flush sends what was gathered and releases its ranges. After an error the connection is of no more use.
 func (w *Writer) Flush() error {
+	if len(w.splices) > 0 {
+		// The small pieces around a range would otherwise each be a packet, and wake the reader for nothing.
+		cork(w.conn, true)
+		defer cork(w.conn, false)
+	}
 	sent := 0
 	for _, s := range w.splices {
 		w.write(w.buffer[sent:s.at])
@@ -130,36 +134,4 @@ func (w *Writer) sendRange(r segment.Range) error {
 		r.Pos, r.Len = r.Pos+n, r.Len-n
 		return n, err
 	})
-}
-
-// sendfile differs from [net.TCPConn.ReadFrom] in taking a position, so that many readers can share one descriptor.
-func sendfile(socket, file syscall.Conn, pos, length int64) (sent int64, err error) {
-	out, err := socket.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	in, err := file.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	var waitErr, sendErr error
-	err = in.Control(func(from uintptr) {
-		waitErr = out.Write(func(to uintptr) (done bool) {
-			for sent < length && sendErr == nil {
-				n, err := unix.Sendfile(int(to), int(from), new(pos+sent), int(length-sent))
-				sent += int64(max(n, 0))
-				switch {
-				case errors.Is(err, unix.EAGAIN):
-					return false
-				case errors.Is(err, unix.EINTR):
-				case err != nil:
-					sendErr = os.NewSyscallError("sendfile", err)
-				case n == 0:
-					sendErr = errors.New("the file was cut while its records were being sent")
-				}
-			}
-			return true
-		})
-	})
-	return sent, errors.Join(err, waitErr, sendErr)
 }

@@ -29,7 +29,7 @@ func (s *Server) apiVersions(_ *call, req *kmsg.ApiVersionsRequest) kmsg.Respons
 // checkClient refuses a client that is badly named, or that meant to reach another node or cluster (KIP-1242).
 func (s *Server) checkClient(req *kmsg.ApiVersionsRequest) error {
 	switch {
-	case req.Version >= 3 && !(softwareLabel.MatchString(req.ClientSoftwareName) && softwareLabel.MatchString(req.ClientSoftwareVersion)):
+	case req.Version >= 3 && (!softwareLabel.MatchString(req.ClientSoftwareName) || !softwareLabel.MatchString(req.ClientSoftwareVersion)):
 		return kerr.InvalidRequest
 	case req.Version < 5 || req.ClusterID == nil && req.NodeID < 0:
 		return nil

@@ -36,7 +36,9 @@ type conn struct {
 func (s *Server) serveConn(socket net.Conn, listener string) {
 	host, _, _ := net.SplitHostPort(socket.RemoteAddr().String())
 	c := &conn{Server: s, call: call{ctx: s.ctx, host: host, listener: listener}, socket: socket, writer: wire.NewWriter(socket)}
-	c.reader = wire.NewReader(s.ctx, socket, s.budget, c.admit, s.settings.ConnectionsMaxIdle)
+	c.reader = wire.NewReader(s.ctx, socket, wire.Policy{
+		Budget: s.budget, MaxFrameBytes: s.settings.SocketRequestMaxBytes, Idle: s.settings.ConnectionsMaxIdle, Admit: c.admit,
+	})
 	defer socket.Close()
 	defer context.AfterFunc(s.ctx, c.stopReading)()
 	defer context.AfterFunc(s.grace, func() { _ = socket.Close() })()
@@ -63,18 +65,14 @@ func (c *conn) stopReading() {
 	}
 }
 
-// admit implements [wire.Gate].
 func (c *conn) admit(key kmsg.Key, version int16, size int) (flexible bool, err error) {
 	if key < 0 || int(key) >= len(c.endpoints) || c.endpoints[key] == nil || c.listener == peerListener && key != kmsg.Fetch {
 		return false, fmt.Errorf("request key %d (%s) is not served here", key, key.Name())
 	}
-	e, limit := c.endpoints[key], c.settings.SocketRequestMaxBytes
-	if key != kmsg.Produce {
-		limit = min(limit, e.frameBytes)
-	}
+	e := c.endpoints[key]
 	switch {
-	case size > limit:
-		return false, fmt.Errorf("%s request of %d bytes exceeds the limit of %d", key.Name(), size, limit)
+	case key != kmsg.Produce && size > e.frameBytes:
+		return false, fmt.Errorf("%s request of %d bytes exceeds the limit of %d", key.Name(), size, e.frameBytes)
 	case key == kmsg.ApiVersions && version > e.max:
 		return false, nil // it is answered without being parsed
 	case version < e.min || version > e.max:

@@ -151,13 +151,23 @@ func (r *recovery) adoptSegments(starts []kafka.Offset, cutting bool) error {
 	case r.end < r.flushed && tear != nil:
 		return tear
 	case r.end < r.flushed:
-		return &DamageError{r.log.fileName(r.end, dataSuffix), fmt.Errorf("offsets %d to %d were flushed but are missing", r.end, r.flushed)}
+		return r.missing()
 	case tear != nil || len(starts) > 0:
 		r.log.folder.logger.Warn("cutting an unflushed tail that a crash tore", "log", r.log.dir, "end", r.end)
 	case !cutting:
 		return nil
 	}
 	return r.log.cutFiles(starts, r.active())
+}
+
+// missing describes a log that ends cleanly but too soon.
+func (r *recovery) missing() error {
+	next := r.log.fileName(r.end, dataSuffix)
+	cause := fmt.Errorf("offsets %d to %d were flushed but are missing", r.end, r.flushed)
+	if s := r.active(); s != nil {
+		return &DamageError{s.data.name, &segment.DamageError{Pos: s.index.Size, Cause: fmt.Errorf("%w from it and from %s", cause, next)}}
+	}
+	return &DamageError{next, cause}
 }
 
 // adopt takes a segment from its summary as far as that goes, and from its batches after that.

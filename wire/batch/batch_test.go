@@ -191,3 +191,20 @@ func FuzzValidate(f *testing.F) {
 		}
 	})
 }
+
+func TestVarintsOfEveryLength(t *testing.T) {
+	for want := int64(-20_000); want <= 20_000; want++ {
+		c := cursor{data: binary.AppendVarint(binary.AppendVarint(nil, want), want<<20)}
+		if got, next := c.varint32(), c.varint(); got != want || next != want<<20 || c.failed || len(c.data) != 0 {
+			t.Fatalf("%d was read as %d, and what follows it as %d", want, got, next)
+		}
+	}
+}
+
+func BenchmarkValidate(b *testing.B) {
+	records := Build(slices.Repeat([]Record{{Value: make([]byte, 1<<10)}}, 900)...)
+	b.SetBytes(int64(len(records)))
+	for b.Loop() {
+		_, _ = Validate(records, lenient)
+	}
+}

@@ -62,10 +62,32 @@ type cursor struct {
 
 func (c *cursor) fail() { c.data, c.failed = nil, true }
 
-func (c *cursor) varint() int64 { return c.varintOf(binary.MaxVarintLen64) }
+func (c *cursor) varint() int64 {
+	if value, ok := c.shortVarint(); ok {
+		return value
+	}
+	return c.varintOf(binary.MaxVarintLen64)
+}
+
+// shortVarint takes the varints of one or two bytes, which are nearly all.
+func (c *cursor) shortVarint() (int64, bool) {
+	data := c.data
+	if len(data) < 2 || data[0]&data[1] >= 0x80 {
+		return 0, false
+	}
+	zigzag, size := int64(data[0]), 1
+	if zigzag >= 0x80 {
+		zigzag, size = zigzag&0x7f|int64(data[1])<<7, 2
+	}
+	c.data = data[size:]
+	return zigzag>>1 ^ -(zigzag & 1), true
+}
 
 // varint32 is as strict as Java's reader, so that no accepted record can stop a consumer.
 func (c *cursor) varint32() int64 {
+	if value, ok := c.shortVarint(); ok {
+		return value
+	}
 	value := c.varintOf(binary.MaxVarintLen32)
 	if value < math.MinInt32 || value > math.MaxInt32 {
 		c.fail()
