@@ -23,7 +23,7 @@ const (
 	requestTimeout = 30 * time.Second
 	maxHeaderBytes = 64 << 10
 	// syncTimeout is how long /safe-to-stop waits for a quorum to confirm that its view is current.
-	syncTimeout = 2 * time.Second
+	syncTimeout = 5 * time.Second
 )
 
 // Server answers from the moment that a node has bound its ports.
@@ -86,8 +86,12 @@ func (s *Server) unsafeToStop(ctx context.Context) []string {
 	}
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
-	if err := store.Sync(ctx); err != nil {
+	status, err := store.Quorum(ctx)
+	if err == nil {
+		err = store.Sync(ctx)
+	}
+	if err != nil {
 		return []string{"no quorum of voters answers"}
 	}
-	return costOfLosing(store.Image(), s.node)
+	return append(quorumCost(status, s.node), partitionCosts(store.Image(), s.node)...)
 }

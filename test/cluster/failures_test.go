@@ -12,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"varve/test/fixture"
 	"varve/test/harness"
@@ -115,18 +114,11 @@ func TestVoterLosesItsMetadataFolder(t *testing.T) {
 	s.wipe(s.Node(2), "metadata")
 	s.write(10)
 	require.NoError(t, s.Node(2).Start())
-	require.NotEqual(t, before, member(), "it came back under its old identity")
 	s.awaitISR(3)
 
 	// With another voter gone, there is a quorum only if this one votes again.
-	conn := fixture.Dial(t, s.Node(2))
-	fixture.Eventually(t, func(t require.TestingT) {
-		request := kmsg.NewPtrDescribeQuorumRequest()
-		request.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)}}
-		quorum := fixture.Do[*kmsg.DescribeQuorumResponse](t, conn, 1, request)
-		require.Len(t, quorum.Topics, 1)
-		require.Len(t, quorum.Topics[0].Partitions[0].CurrentVoters, 3)
-	})
+	s.awaitStatus(s.Node(1), "/safe-to-stop", http.StatusOK)
+	require.NotEqual(t, before, member(), "it came back under its old identity")
 	s.Node(1).Kill()
 	s.awaitISR(2)
 	s.write(10)
