@@ -38,6 +38,25 @@ func (g *Group) discardStillborn() error {
 	return nil
 }
 
+// mayCampaignInReplay reports whether replaying the log trims no entry that follows the last snapshot. etcd trims
+// before raft has learnt what was applied, and raft panics if it is made to campaign in between.
+func (g *Group) mayCampaignInReplay() bool {
+	if !g.hasRaftState() {
+		return true
+	}
+	dir := datadir.ToWALDir(g.raftDir())
+	snapshots, err := wal.ValidSnapshotEntries(zap.NewNop(), dir)
+	if err != nil || len(snapshots) == 0 {
+		return false
+	}
+	last := snapshots[len(snapshots)-1]
+	state, err := wal.Verify(zap.NewNop(), dir, last)
+	if last.GetIndex() == 0 {
+		return err == nil && state.GetCommit() <= snapshotEntries
+	}
+	return err == nil && state.GetCommit() <= last.GetIndex()+catchUpEntries
+}
+
 // checkDatabase finds damage over which etcd would panic in a goroutine of its own.
 func (g *Group) checkDatabase() error {
 	if !g.hasRaftState() {

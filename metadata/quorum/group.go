@@ -159,9 +159,11 @@ func (g *Group) Defragment() error {
 }
 
 // supervise lasts as long as the member.
-func (g *Group) supervise(s *server) {
+func (g *Group) supervise(s *server, eager bool) {
 	g.clusterID.Store(uint64(s.Cluster().ID()))
-	s.leadIfAlone(g.ctx)
+	if eager {
+		s.leadIfAlone(g.ctx)
+	}
 	for running := true; running; {
 		changed := s.LeaderChangedNotify()
 		g.events.LeaderChanged()

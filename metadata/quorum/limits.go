@@ -18,10 +18,11 @@ const (
 	quotaBytes = 4 << 30
 	// history is how far back a watch can start. An older one must read everything again.
 	history = 5 * time.Minute
-	// Raft entries stay in memory until a snapshot, and an entry can be a batch of hundreds of partitions.
-	snapshotEntries = 1000
-	catchUpEntries  = 500
-	keptFiles       = 3
+	// snapshotEntries must be below the 100 at which etcd trims its log anyway: see [Group.mayCampaignInReplay].
+	snapshotEntries = 64
+	// catchUpEntries stay in memory, and an entry can be a batch of hundreds of partitions.
+	catchUpEntries = 500
+	keptFiles      = 3
 	// walSegmentBytes is preallocated twice over. At etcd's own size an empty node would take 128 MB.
 	walSegmentBytes = 4 << 20
 	// defragmentBytes is how much of the database must be free, besides half of it, before it is rewritten.

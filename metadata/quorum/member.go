@@ -69,6 +69,7 @@ func (g *Group) startServer(name string, members []Member, found bool) error {
 	if err != nil {
 		return err
 	}
+	eager := g.mayCampaignInReplay()
 	etcd, err := g.newEtcd(name, metadataAddress, members, found)
 	if err != nil {
 		_ = listener.Close()
@@ -85,7 +86,7 @@ func (g *Group) startServer(name string, members []Member, found bool) error {
 	}
 	g.tasks.Go(func() { _ = s.clients.Serve(listener) })
 	g.server.Store(s)
-	g.tasks.Go(func() { g.supervise(s) })
+	g.tasks.Go(func() { g.supervise(s, eager) })
 	return g.dropCandidacy()
 }
 

@@ -40,3 +40,23 @@ func TestASlowGroupIsNotGivenMoreWork(t *testing.T) {
 	require.Greater(t, len(links), 1)
 	require.Same(t, links[0], links[len(links)-1])
 }
+
+// The counts lie around those at which etcd takes a snapshot, on disk and in memory.
+func TestAGroupOfOneRestartsAfterAnyNumberOfWrites(t *testing.T) {
+	for _, writes := range []int{0, 55, 60, 65, 196, 900} {
+		g := open(t, 1)
+		link, err := g.Link(t.Context())
+		require.NoError(t, err)
+		for range writes {
+			_, err := link.Put(t.Context(), "key", "value")
+			require.NoError(t, err)
+		}
+		g.Close()
+		again, err := Open(t.Context(), g.config, g.events)
+		require.NoError(t, err)
+		t.Cleanup(again.Close)
+		_, err = again.Members(t.Context())
+		require.NoError(t, err)
+		require.True(t, again.Leads())
+	}
+}
