@@ -61,7 +61,8 @@ func (p *Partition) tendArchive(ctx context.Context) (err error) {
 	if pointer.Root != "" && term.writer.Due(pointer, keep, now) {
 		pointer, err = term.writer.Maintain(ctx, pointer, keep, now)
 	}
-	if upload && err == nil {
+	// Trouble with deleting must not hold up uploads. It is reported once there are none to make.
+	if upload {
 		err = term.upload(ctx, log, pointer, from, end)
 	}
 

@@ -1,6 +1,7 @@
 package replica_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"varve/broker/commitlog/disk/memdisk"
+	"varve/objectstore"
 	"varve/objectstore/faulty"
 	"varve/wire/batch"
 	"varve/wire/kafka"
@@ -178,4 +180,20 @@ func TestFlushPolicies(t *testing.T) {
 		}
 		require.Equal(t, c.waits, !decided, "%+v", c)
 	}
+}
+
+func TestUploadsGoOnWhileDeletionsFail(t *testing.T) {
+	n := newNode(t, evicting)
+	p, refused := newProducer(n, 1), 0
+	n.store.SetHook(func(_ context.Context, call faulty.Call) faulty.Verdict {
+		if call.Op != objectstore.OpDelete {
+			return faulty.Pass
+		}
+		refused++
+		return faulty.Fail
+	})
+	require.NoError(t, n.start())
+	require.NoError(t, p.run(30))
+	require.NotZero(t, refused)
+	p.requireAllArchived()
 }
