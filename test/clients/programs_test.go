@@ -54,7 +54,7 @@ func TestAllClientsFinishFromASlowBucket(t *testing.T) {
 	clients, sent := slices.Concat(otherClients(t), goClients()), messages("slow", 1000)
 	for _, c := range clients {
 		fixture.CreateTopic(t, node, c.name, 1, fixture.Evicting())
-		franzProduce(t, node.Broker(), c.name, asIs, sent)
+		franzProduce(t, node.Broker(), c.name, "gzip", sent)
 		fixture.Open(t, node, c.name, 0).AwaitEviction(t)
 	}
 	require.NoError(t, node.Restart())
