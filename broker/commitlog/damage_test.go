@@ -75,6 +75,17 @@ func TestMissingOrShortSegmentIsDamage(t *testing.T) {
 	}
 }
 
+func TestShortSegmentIsDamageAfterACleanStopAndAPowerCut(t *testing.T) {
+	for seed := range uint64(8) {
+		d, m, l := filled(t)
+		require.NoError(t, l.Close(m.end()))
+		d = d.PowerCut(rand.New(rand.NewPCG(seed, 0)))
+		edit(t, d, l.active().data.name, func(data []byte) []byte { return data[:len(data)-1] })
+		_, err := openLog(d, "log")
+		require.ErrorAs(t, err, new(*DamageError))
+	}
+}
+
 func TestBadSummariesAreRebuilt(t *testing.T) {
 	for _, change := range []func([]byte) []byte{flipBit(0), flipBit(12), flipBit(-2), func([]byte) []byte { return nil }} {
 		d, m, l := filled(t)

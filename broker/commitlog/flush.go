@@ -145,9 +145,18 @@ func (l *Log) Close(committed kafka.Offset) error {
 	err := l.Checkpoint(committed)
 	if bounds := l.Bounds(); err == nil && bounds.Flushed < bounds.End {
 		err = errors.New("the log was written to while it was being closed")
+	} else if err == nil && l.isOnDisk() {
+		// A clean stop vouches for the whole log, so the next start must be able to tell a short file from a torn tail.
+		err = l.marks.update(true, func(*marks) {})
 	}
 	l.shut()
 	return err
+}
+
+func (l *Log) isOnDisk() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.onDisk
 }
 
 // shut waits for work in progress and refuses all later work.
