@@ -20,7 +20,7 @@ type archiveLedger struct {
 	recordedRoot      string
 	recordedEnd       kafka.Offset
 	// roots holds every root that has been committed.
-	roots []string
+	roots map[string]contents
 }
 
 // bucketAudit is what the auditor remembers of single objects.
@@ -37,7 +37,9 @@ func newBucketAudit() bucketAudit {
 	return bucketAudit{map[string]bool{}, map[string]string{}, map[string]bool{}}
 }
 
-func (l *ledger) archiveKey() string { return fmt.Sprintf("%s%s/%d", archiveKeys, l.id.Topic, l.id.Index) }
+func (l *ledger) archiveKey() string {
+	return fmt.Sprintf("%s%s/%d", archiveKeys, l.id.Topic, l.id.Index)
+}
 
 // archiveMoved takes in a new archive pointer.
 func (l *ledger) archiveMoved(writer *process, next segment.Pointer) {
@@ -67,7 +69,7 @@ func (l *ledger) rootChanged(prev segment.Pointer) {
 		w.violate(Archive, "%s: the committed root cannot be read: %v", l, err)
 		return
 	}
-	l.roots = append(l.roots, l.pointer.Root)
+	l.roots[l.pointer.Root] = l.current
 	e.checkStart("the archive", l.pointer.Start)
 	covered := l.pointer.Start
 	for _, entry := range l.current.objects {
@@ -118,7 +120,7 @@ func (a *auditor) putting(name string, data []byte) {
 	for _, l := range a.all {
 		switch {
 		case layout.Commits.Partition(l.id) != partition:
-		case !slices.Contains(l.roots, serial):
+		case l.roots[serial].root == nil:
 			a.w.violate(Archive, "%s: the bucket has a commit record for root %s, which was never committed", l, serial)
 		case serial == l.pointer.Root:
 			l.recorded, l.recordedRoot, l.recordedEnd = l.current, serial, l.pointer.End

@@ -38,7 +38,7 @@ type holding struct {
 
 func newLedger(w *world, state *model.Partition, topic settings.Topic) *ledger {
 	l := &ledger{w: w, id: state.ID(), state: state, settings: topic, accepted: map[value]bool{}}
-	l.eras = []*era{{ledger: l}}
+	l.eras, l.roots = []*era{{ledger: l}}, map[string]contents{}
 	return l
 }
 

@@ -173,7 +173,9 @@ func (p *process) stop(downtime time.Duration) {
 	p.stopping = true
 	w, n := p.w, p.node
 	p.spawn(func() {
-		err := p.update(func(image *model.Image) (model.Txn, error) { return model.MarkStopping(image, n.id, p.set.BrokerEpoch()) })
+		err := p.update(func(image *model.Image) (model.Txn, error) {
+			return model.MarkStopping(image, n.id, p.set.BrokerEpoch())
+		})
 		if err == nil && p.awaitImage(p.settled) == nil {
 			w.Reached[handedOver]++
 		}

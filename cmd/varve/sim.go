@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,6 +80,7 @@ func simulateMany(cmd *cobra.Command, first, last uint64, plant sim.Plant) error
 			}
 		}
 	}
+	debug.SetGCPercent(800) // a run makes much garbage and keeps little
 	summary := sim.Sweep(first, last, plant, runtime.GOMAXPROCS(0), progress)
 	failed := summary.Violations
 	err := writePage(cmd.OutOrStdout(), func(p page) {
