@@ -156,16 +156,13 @@ func (a *auditor) deleting(names []string) {
 	}
 }
 
-// orphans returns an object that nothing needs, if there is one, and counts those that came too late to be found.
-func (a *auditor) orphans() (orphan string, late int) {
+// orphan returns an object that nothing needs and that a sweep should have found, if there is one.
+func (a *auditor) orphan() string {
 	for _, name := range a.w.bucket.names("") {
-		switch {
-		case strings.HasPrefix(name, layout.Owners) || slices.ContainsFunc(a.all, func(l *ledger) bool { return l.needs(name) }):
-		case a.late[name]:
-			late++
-		default:
-			return name, late
+		needed := strings.HasPrefix(name, layout.Owners) || slices.ContainsFunc(a.all, func(l *ledger) bool { return l.needs(name) })
+		if !needed && !a.late[name] {
+			return name
 		}
 	}
-	return "", late
+	return ""
 }

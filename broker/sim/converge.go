@@ -119,11 +119,9 @@ func (w *world) restless() string {
 	if keys, most := len(w.store.keys.Keys()), 2*len(w.partitions())+2*len(w.nodes)+len(w.scenario.topics); keys > most || len(w.store.image().Tombstones()) > 0 {
 		return fmt.Sprintf("the metadata store has %d keys, %d of them tombstones", keys, len(w.store.image().Tombstones()))
 	}
-	orphan, late := w.auditor.orphans()
-	if orphan != "" {
+	if orphan := w.auditor.orphan(); orphan != "" {
 		return "the bucket holds the orphan " + orphan
 	}
-	w.Reached[lateOrphan] += late
 	return ""
 }
 

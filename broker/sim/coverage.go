@@ -11,7 +11,7 @@ const (
 	readFromFollower
 	readFromArchive
 	truncated
-	readAcrossTruncation
+	sentAfterDeposal
 	restartedFromArchive
 	isrShrunk
 	isrGrown
@@ -28,7 +28,6 @@ const (
 	fencedCommit
 	lateRecord
 	sweptOrphan
-	lateOrphan
 	expired
 	deletedRecords
 	reassigned
@@ -51,7 +50,7 @@ func (b branch) String() string {
 		readFromFollower:       "read from a follower",
 		readFromArchive:        "read from the archive",
 		truncated:              "follower truncated",
-		readAcrossTruncation:   "answer sent after its leader was deposed",
+		sentAfterDeposal:       "answer sent after its leader was deposed",
 		restartedFromArchive:   "follower started at the archive's end",
 		isrShrunk:              "leader shrank its ISR",
 		isrGrown:               "leader grew its ISR",
@@ -68,7 +67,6 @@ func (b branch) String() string {
 		fencedCommit:           "deposed leader's upload fenced",
 		lateRecord:             "commit record written by a later leader",
 		sweptOrphan:            "orphan swept",
-		lateOrphan:             "orphan that landed after its sweep",
 		expired:                "start moved by retention",
 		deletedRecords:         "start moved by DeleteRecords",
 		reassigned:             "reassignment finished",

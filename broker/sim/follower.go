@@ -122,7 +122,7 @@ func (s *session) poll() {
 	wait, _ := w.transit(server.address(), request.follower.process.address())
 	server.after(wait, func() {
 		if _, follows := s.partition.Position(server.node.id); !follows {
-			w.Reached[readAcrossTruncation]++
+			w.Reached[sentAfterDeposal]++
 		}
 		answer.Records, err = fetched.Bytes()
 		fetched.Release()
