@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sort"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // Budget bounds the memory that requests hold across all connections, and pools their buffers.
@@ -13,6 +15,8 @@ import (
 type Budget struct {
 	total   int64
 	buffers [bits.UintSize]sync.Pool // by the base-2 logarithm of their size
+	// decoding bounds, apart from the frames, what kmsg may be allocating for large requests at one moment.
+	decoding *semaphore.Weighted
 
 	mu      sync.Mutex
 	used    int64
@@ -25,7 +29,9 @@ type waiter struct {
 }
 
 // NewBudget returns a budget of total bytes. A single request larger than that runs alone.
-func NewBudget(total int64) *Budget { return &Budget{total: total} }
+func NewBudget(total int64) *Budget {
+	return &Budget{total: total, decoding: semaphore.NewWeighted(total)}
+}
 
 // Used is the number of bytes now held.
 func (b *Budget) Used() int64 {

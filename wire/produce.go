@@ -44,8 +44,8 @@ func ParseProduce(frame Frame) (ProduceRequest, error) {
 		var topic ProduceTopic
 		if frame.Version >= FirstProduceByID {
 			topic.ID = r.Uuid()
-		} else {
-			topic.Name = string(r.text())
+		} else if topic.Name = string(r.text()); len(topic.Name) > kafka.MaxTopicNameBytes {
+			return ProduceRequest{}, fmt.Errorf("produce request names a topic of more than %d bytes", kafka.MaxTopicNameBytes)
 		}
 		count := r.count()
 		if partitions += max(count, 1); partitions > maxProducePartitions {

@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -46,18 +47,17 @@ func parseFrame(data []byte, flexible bool) (Frame, error) {
 
 // Decode parses a frame of any key but Produce. The result shares nothing with the frame, which it releases.
 func (r *Reader) Decode(frame Frame) (kmsg.Request, error) {
-	body := append([]byte(nil), frame.Body...)
-	r.Release()
-	if len(body) > bufferSize {
-		cost := int64(len(body)) * decodeAmplification
-		if err := r.policy.Budget.acquire(r.ctx, cost); err != nil {
+	defer r.Release()
+	if budget := r.policy.Budget; len(frame.Body) > bufferSize {
+		cost := min(int64(len(frame.Body))*decodeAmplification, budget.total)
+		if err := budget.decoding.Acquire(r.ctx, cost); err != nil {
 			return nil, err
 		}
-		defer r.policy.Budget.release(cost)
+		defer budget.decoding.Release(cost)
 	}
 	request := frame.Key.Request()
 	request.SetVersion(frame.Version)
-	if err := request.ReadFrom(body); err != nil {
+	if err := request.ReadFrom(bytes.Clone(frame.Body)); err != nil {
 		return nil, fmt.Errorf("malformed %s v%d request: %w", frame.Key.Name(), frame.Version, err)
 	}
 	return request, nil

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"varve/wire"
+	"varve/wire/kafka"
 )
 
 // conn is one connection. Its goroutine reads and handles requests in order. Only writes overlap: while some await
@@ -29,6 +31,8 @@ type conn struct {
 	waiting    chan *produced
 	unanswered atomic.Int32
 	answered   sync.WaitGroup
+	// queued counts the topics and partitions of the writes that were handed over since unanswered was last 0.
+	queued int
 	// peerSession is a follower's fetch session, which lasts as long as its connection.
 	peerSession *fetchSession
 }
@@ -36,9 +40,11 @@ type conn struct {
 func (s *Server) serveConn(socket net.Conn, listener string) {
 	host, _, _ := net.SplitHostPort(socket.RemoteAddr().String())
 	c := &conn{Server: s, call: call{ctx: s.ctx, host: host, listener: listener}, socket: socket, writer: wire.NewWriter(socket)}
-	c.reader = wire.NewReader(s.ctx, socket, wire.Policy{
-		Budget: s.budget, MaxFrameBytes: s.settings.SocketRequestMaxBytes, Idle: s.settings.ConnectionsMaxIdle, Admit: c.admit,
-	})
+	policy := wire.Policy{Budget: s.budget, MaxFrameBytes: s.settings.SocketRequestMaxBytes, Idle: s.settings.ConnectionsMaxIdle, Admit: c.admit}
+	if listener == peerListener {
+		policy.Budget = s.peerBudget
+	}
+	c.reader = wire.NewReader(s.ctx, socket, policy)
 	defer socket.Close()
 	defer context.AfterFunc(s.ctx, c.stopReading)()
 	defer context.AfterFunc(s.grace, func() { _ = socket.Close() })()
@@ -134,7 +140,11 @@ func (c *conn) handle(frame wire.Frame) error {
 	case request == nil:
 		c.writer.Reply(frame.Header, c.apiVersionsTooNew())
 	case frame.Key == kmsg.Fetch:
-		c.writer.FetchReply(frame.Header, c.fetch(request.(*kmsg.FetchRequest)))
+		fetch := request.(*kmsg.FetchRequest)
+		if slices.ContainsFunc(fetch.Topics, func(t kmsg.FetchRequestTopic) bool { return len(t.Topic) > kafka.MaxTopicNameBytes }) {
+			return fmt.Errorf("a fetch names a topic of more than %d bytes", kafka.MaxTopicNameBytes) // which its session would keep
+		}
+		c.writer.FetchReply(frame.Header, c.fetch(fetch))
 	default:
 		response := e.handle(c.Server, &c.call, request)
 		response.SetVersion(frame.Version)
@@ -146,7 +156,7 @@ func (c *conn) handle(frame wire.Frame) error {
 // answer replies to a write now if it can, and otherwise once it and all before it are decided.
 func (c *conn) answer(p *produced) error {
 	if c.unanswered.Load() == 0 {
-		if p.decided() {
+		if c.queued = 0; p.decided() {
 			c.finishProduce(p)
 			return nil
 		}
@@ -160,7 +170,12 @@ func (c *conn) answer(p *produced) error {
 	}
 	c.answered.Add(1)
 	c.unanswered.Add(1)
-	c.waiting <- p
+	for _, topic := range p.response.Topics {
+		c.queued += 1 + len(topic.Partitions)
+	}
+	if c.waiting <- p; c.queued > maxWaitingPartitions {
+		c.answered.Wait()
+	}
 	return nil
 }
 

@@ -8,8 +8,10 @@ const (
 	controlFrameBytes = 1 << 20
 	listFrameBytes    = 8 << 20
 
-	// maxWaitingReplies is how many writes of one connection may await acknowledgement. Then it is not read from.
-	maxWaitingReplies = 64
+	// maxWaitingReplies is how many writes of one connection may await acknowledgement, and maxWaitingPartitions
+	// how many partitions they may name. Then it is not read from.
+	maxWaitingReplies    = 64
+	maxWaitingPartitions = 100_000
 
 	// maxFetchWait caps a long poll, which holds its connection even if the client has gone.
 	maxFetchWait = 5 * time.Minute

@@ -48,10 +48,11 @@ type Server struct {
 
 	refusalLog, coldReadLog rate.Sometimes
 
-	endpoints   []*endpoint // by key
-	budget      *wire.Budget
-	sessions    *sessionCache
-	producerIDs producerIDs
+	endpoints []*endpoint // by key
+	// Followers have a budget of their own, so that no client can hold up replication.
+	budget, peerBudget *wire.Budget
+	sessions           *sessionCache
+	producerIDs        producerIDs
 
 	// ctx ends when the server stops, and grace when requests that had begun by then have had their time.
 	ctx, grace     context.Context
@@ -65,9 +66,10 @@ func New(config Config) (*Server, error) {
 	s := &Server{
 		settings: config.Settings, metadata: config.Metadata, replicas: config.Replicas, groups: config.Groups,
 		logDir: config.LogDir, logger: config.Logger,
-		endpoints: indexByKey(table()),
-		budget:    wire.NewBudget(config.Settings.QueuedMaxRequestBytes),
-		sessions:  newSessionCache(config.Settings.FetchSessionSlots),
+		endpoints:  indexByKey(table()),
+		budget:     wire.NewBudget(config.Settings.QueuedMaxRequestBytes),
+		peerBudget: wire.NewBudget(config.Settings.QueuedMaxRequestBytes),
+		sessions:   newSessionCache(config.Settings.FetchSessionSlots),
 	}
 	s.refusalLog.Interval, s.coldReadLog.Interval = repeatLogInterval, repeatLogInterval
 	s.ctx, s.stop = context.WithCancel(context.Background())

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -207,5 +208,23 @@ func TestRecordedEpochCountsOnlyWithTheLogThatWonIt(t *testing.T) {
 		}
 		require.Equal(t, !flush, outcomes[0])
 		require.True(t, outcomes[9])
+	}
+}
+
+func TestRangeNeverTurnsIntoOtherBatches(t *testing.T) {
+	_, m, _ := filled(t)
+	for i, b := range m.batches {
+		_, _, l := filled(t)
+		read, err := l.Read(segment.Query{From: b.Start(), Until: m.end(), AtLeastOne: true})
+		require.NoError(t, err)
+		require.NoError(t, l.Truncate(b.Start(), 1))
+		other := slices.Clone(b)
+		other.Place(b.Start(), 1)
+		_, err = l.Append(other, 1<<20, 1)
+		require.NoError(t, err)
+		if data, err := read.Bytes(); err == nil {
+			require.Equal(t, []byte(b), data, "batch %d", i)
+		}
+		read.Release()
 	}
 }

@@ -25,7 +25,7 @@ type Origin struct {
 	Producers segment.Producers
 }
 
-// Encode returns the origin as it is stored, and sent to a follower.
+// Encode returns the origin as it is sent to a follower.
 func (o Origin) Encode() []byte {
 	return originFormat.Encode(func(dst []byte) []byte {
 		return o.Producers.AppendTo(o.Epochs.AppendTo(segment.AppendNumbers(dst, int64(o.Offset))))
@@ -65,20 +65,19 @@ func (s *summary) encode(index *segment.Index) []byte {
 	return append(data, indexFormat.Encode(index.AppendTo)...)
 }
 
-func (l *Log) readSummary(start kafka.Offset) (*summary, error) {
+func (l *Log) readSummary(name string) (*summary, error) {
 	s := new(summary)
-	return s, l.readSummaryPart(start, summaryFormat, func(r *kbin.Reader) {
+	return s, l.readSummaryPart(name, summaryFormat, func(r *kbin.Reader) {
 		*s = summary{segment.DecodeExtent(r), r.Varlong(), segment.DecodeEpochs(r), segment.DecodeProducers(r), segment.DecodeAborts(r)}
 	})
 }
 
 func (l *Log) readIndex(start kafka.Offset) (index segment.Index, err error) {
-	err = l.readSummaryPart(start, indexFormat, func(r *kbin.Reader) { index = segment.DecodeIndex(r) })
+	err = l.readSummaryPart(l.fileName(start, summarySuffix), indexFormat, func(r *kbin.Reader) { index = segment.DecodeIndex(r) })
 	return index, err
 }
 
-func (l *Log) readSummaryPart(start kafka.Offset, format segment.Format, read func(*kbin.Reader)) error {
-	name := l.fileName(start, summarySuffix)
+func (l *Log) readSummaryPart(name string, format segment.Format, read func(*kbin.Reader)) error {
 	file, err := l.folder.fs.Open(name, false)
 	if err != nil {
 		return err

@@ -36,7 +36,7 @@ func (l *Log) originAt(offset kafka.Offset) (Origin, error) {
 	l.mu.Unlock()
 
 	for _, start := range slices.Backward(summarised) {
-		s, err := l.readSummary(start)
+		s, err := l.readSummary(l.fileName(start, summarySuffix))
 		if err == nil {
 			known = Origin{Offset: s.End, Producers: s.producers}
 			break
@@ -92,7 +92,7 @@ func (l *Log) Evict(offset kafka.Offset) error {
 		return err
 	}
 	// From here on, recovery finishes the eviction.
-	if err := l.writeOrigin(origin); err != nil {
+	if err := l.promoteSummary(starts[len(starts)-1], origin); err != nil {
 		return l.locked(func() error { return l.failUnlessShortage(err) })
 	}
 
@@ -108,8 +108,26 @@ func (l *Log) Evict(offset kafka.Offset) error {
 	return errors.Join(l.removeFiles(starts, summarySuffix), l.removeFiles(starts, dataSuffix))
 }
 
+// promoteSummary makes the summary of the last evicted segment the origin file. A rename takes no space, so a full
+// disk can still be emptied.
+func (l *Log) promoteSummary(start kafka.Offset, origin Origin) error {
+	name := l.fileName(start, summarySuffix)
+	if _, err := l.readSummary(name); errors.Is(err, errBadSummary) || errors.Is(err, fs.ErrNotExist) {
+		return l.writeOrigin(origin)
+	} else if err != nil {
+		return err
+	}
+	if err := l.folder.fs.Rename(name, path.Join(l.dir, originName)); err != nil {
+		return err
+	}
+	return l.folder.fs.SyncDir(l.dir)
+}
+
+// writeOrigin stores the origin as the summary of an empty segment.
 func (l *Log) writeOrigin(origin Origin) error {
-	return disk.WriteFile(l.folder.fs, path.Join(l.dir, originName), origin.Encode())
+	index := segment.NewIndex(origin.Offset)
+	s := summary{Extent: index.Extent, epochs: origin.Epochs, producers: origin.Producers}
+	return disk.WriteFile(l.folder.fs, path.Join(l.dir, originName), s.encode(&index))
 }
 
 func (l *Log) removeFiles(starts []kafka.Offset, suffix string) error {

@@ -76,19 +76,18 @@ func (r *recovery) run() error {
 func (r *recovery) readOriginAndMarks() (marks, error) {
 	l := r.log
 	name := path.Join(l.dir, originName)
-	data, err := disk.ReadFile(l.folder.fs, name)
-	if err == nil {
-		if r.origin, err = DecodeOrigin(data); errors.Is(err, segment.ErrNewerFormat) {
-			return marks{}, fmt.Errorf("%s: %w", name, err)
-		} else if err != nil {
-			return marks{}, &DamageError{name, err}
-		}
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	switch s, err := l.readSummary(name); {
+	case err == nil:
+		r.origin = Origin{s.End, s.epochs.From(s.End), s.producers}
+	case errors.Is(err, errBadSummary):
+		return marks{}, &DamageError{name, err}
+	case !errors.Is(err, fs.ErrNotExist):
 		return marks{}, err
 	}
 	r.end, r.epochs, r.producers = r.origin.Offset, r.origin.Epochs, r.origin.Producers.Clone()
 
-	if data, err = disk.ReadFile(l.folder.fs, l.marks.name); errors.Is(err, fs.ErrNotExist) {
+	data, err := disk.ReadFile(l.folder.fs, l.marks.name)
+	if errors.Is(err, fs.ErrNotExist) {
 		err = l.marks.create()
 	}
 	if err != nil {
@@ -120,7 +119,7 @@ func (r *recovery) readSummaries(starts []kafka.Offset) error {
 		return err
 	}
 	for _, start := range starts {
-		switch s, err := r.log.readSummary(start); {
+		switch s, err := r.log.readSummary(r.log.fileName(start, summarySuffix)); {
 		case errors.Is(err, errBadSummary):
 			r.log.folder.logger.Warn("rebuilding a segment's summary from its batches", "reason", err)
 		case err != nil:

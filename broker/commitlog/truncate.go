@@ -9,6 +9,9 @@ import (
 
 // Truncate durably removes every batch that ends after offset. If offset is before the log's start, even what the
 // log knows of its past is in doubt, and it starts again from nothing.
+//
+// No file is written to where it was cut, so a range that is still being sent ends early, and never turns into
+// other batches.
 func (l *Log) Truncate(offset kafka.Offset, now int64) error {
 	if offset < l.Bounds().Start {
 		return l.Restart(Origin{}, now)
@@ -18,13 +21,17 @@ func (l *Log) Truncate(offset kafka.Offset, now int64) error {
 	if l.failure != nil || i == len(l.segments) {
 		return l.failure
 	}
-	return l.rewrite(now, func() error {
+	err := l.rewrite(now, func() error {
 		kept, err := l.shorten(l.segments[i], offset)
 		if err != nil {
 			return err
 		}
 		return l.cutFrom(i, kept)
 	})
+	if err == nil && l.active() != nil {
+		l.seal(now)
+	}
+	return err
 }
 
 // Restart durably empties the log and makes it start at origin.
@@ -101,10 +108,10 @@ func (l *Log) cutFrom(i int, kept *logSegment) error {
 	if err := l.folder.fs.SyncDir(l.dir); err != nil {
 		return err
 	}
-	if kept != nil {
-		starts = starts[1:]
+	if kept == nil || kept.index.Size == 0 {
+		return l.cutFiles(starts, nil)
 	}
-	return l.cutFiles(starts, kept)
+	return l.cutFiles(starts[1:], kept)
 }
 
 // cutFiles removes whole segments and then cuts the one before them, if given, to the size of its index. Both are

@@ -98,7 +98,7 @@ func (p *Partition) planFetch(f Fetch) (fetched Fetched, plan readPlan, err erro
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	consumer := f.Follower == kafka.NoNode
-	if consumer && f.AnyReplica && p.matched && slices.Contains(p.state.ISR, p.set.Settings.NodeID) {
+	if consumer && f.AnyReplica && p.servesAsFollower() {
 		err = p.checkEpoch(f.LeaderEpoch)
 	} else {
 		err = p.checkLeader(f.LeaderEpoch)
@@ -116,6 +116,10 @@ func (p *Partition) planFetch(f Fetch) (fetched Fetched, plan readPlan, err erro
 	}
 	fetched.Edges = Edges{p.start, p.lastStable(bounds), p.highWatermark}
 	return fetched, plan, err
+}
+
+func (p *Partition) servesAsFollower() bool {
+	return p.matched && slices.Contains(p.state.ISR, p.set.Settings.NodeID)
 }
 
 func (p *Partition) planForConsumer(f Fetch, bounds commitlog.Bounds, fetched *Fetched, plan *readPlan) error {
@@ -137,7 +141,9 @@ func (p *Partition) planForConsumer(f Fetch, bounds commitlog.Bounds, fetched *F
 	if plan.until = p.highWatermark; f.Committed {
 		plan.until = p.lastStable(bounds)
 	}
-	fetched.Cold = f.Offset < bounds.Start
+	if fetched.Cold = f.Offset < bounds.Start; fetched.Cold && f.Offset >= p.archive.End {
+		return kerr.NotLeaderForPartition // this follower's image has yet to show the commit that its log starts after
+	}
 	return nil
 }
 

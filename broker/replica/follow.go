@@ -21,7 +21,10 @@ type Answer struct {
 func (p *Partition) Position(leader kafka.NodeID) (Position, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.position(), p.boss == leader
+	if p.boss != leader || p.cutting {
+		return Position{}, false
+	}
+	return p.position(), true
 }
 
 func (p *Partition) position() Position {
@@ -39,7 +42,7 @@ func (p *Partition) Absorb(asked Position, answer Answer) (pause time.Duration, 
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.boss == kafka.NoNode || p.boss == p.set.Settings.NodeID || p.position() != asked {
+	if p.boss == kafka.NoNode || p.boss == p.set.Settings.NodeID || p.cutting || p.position() != asked {
 		return 0, nil
 	}
 	now := p.set.Now()
@@ -50,10 +53,9 @@ func (p *Partition) Absorb(asked Position, answer Answer) (pause time.Duration, 
 			return 0, err
 		}
 		p.logger().Info("starting the replica at the end of what is archived or expired", "log_end", asked.Offset, "start_at", origin.Offset)
-		p.matched = false
 		return 0, p.restartLog(origin)
 	case answer.Diverging != nil:
-		return 0, p.truncate(*answer.Diverging, now)
+		return 0, p.truncate(*answer.Diverging)
 	}
 	if len(records) > 0 {
 		if err := p.write(records, now); err != nil {
@@ -99,7 +101,7 @@ func (p *Partition) follow(leader Edges, now time.Time) {
 
 // truncate cuts the log back to where it can still agree with the leader's. If this log never had the epoch that
 // the leader named, the next fetch finds the fork further back.
-func (p *Partition) truncate(leader segment.EpochStart, now time.Time) error {
+func (p *Partition) truncate(leader segment.EpochStart) error {
 	end := p.log.Bounds().End
 	_, ownEnd := p.log.Epochs().Before(end).EndOf(leader.Epoch, end)
 	to := min(leader.Start, ownEnd)
@@ -108,10 +110,5 @@ func (p *Partition) truncate(leader segment.EpochStart, now time.Time) error {
 	} else {
 		p.logger().Info("dropping uncommitted records that the leader does not have", "from", to, "until", end)
 	}
-	err := p.log.Truncate(to, now.UnixMilli())
-	p.matched = false
-	p.highWatermark = min(p.highWatermark, p.log.Bounds().End)
-	p.start = min(p.start, p.highWatermark)
-	p.settle(now)
-	return err
+	return p.cut(func(log *commitlog.Log, now int64) error { return log.Truncate(to, now) })
 }

@@ -26,7 +26,7 @@ import (
 
 var orders = kafka.PartitionID{Topic: kafka.TopicID{7}}
 
-// node is a cluster of one with a single partition, whose chores run only when the test lets them.
+// node holds a single partition. Its chores run, and it takes in metadata, only when the test lets them.
 type node struct {
 	t        *testing.T
 	settings *settings.Broker
@@ -73,7 +73,7 @@ func (n *node) start() error {
 	logger, meter := slog.New(slog.DiscardHandler), noop.Meter{}
 	folder, err := commitlog.OpenFolder(n.disk, "log", n.now.String(), logger)
 	if err == nil {
-		err = folder.Claim("cluster", 1)
+		err = folder.Claim("cluster", n.settings.NodeID)
 	}
 	if err != nil {
 		return err
@@ -89,7 +89,8 @@ func (n *node) start() error {
 	n.chores = nil
 	n.set, err = replica.Open(replica.Config{
 		Settings: n.settings, Folder: folder, Metadata: n, Archive: archive, Cold: n.coldReader(), Logger: logger,
-		Now: func() time.Time { return n.now },
+		Now:    func() time.Time { return n.now },
+		Follow: func(*replica.Partition, kafka.NodeID) {},
 		Schedule: func(p *replica.Partition, kind replica.Chore) {
 			if c := (chore{p, kind}); !slices.Contains(n.chores, c) {
 				n.chores = append(n.chores, c)
@@ -97,8 +98,8 @@ func (n *node) start() error {
 		},
 	}, 1)
 	require.NoError(n.t, err)
-	n.apply(model.MarkDead(n.Image(), 1), nil)
-	txn, epoch, err := model.Register(n.Image(), model.Registration{ID: 1, FolderID: folder.ID(), CleanEpoch: folder.CleanStop()})
+	n.apply(model.MarkDead(n.Image(), n.settings.NodeID), nil)
+	txn, epoch, err := model.Register(n.Image(), model.Registration{ID: n.settings.NodeID, FolderID: folder.ID(), CleanEpoch: folder.CleanStop()})
 	n.apply(txn, err)
 	n.control()
 	if n.Image().TopicCount() == 0 {

@@ -37,6 +37,8 @@ type Partition struct {
 	failure error
 	// discarding says that the log is being removed or set aside, and forgotten that the set no longer has p.
 	discarding, forgotten, closed bool
+	// cutting says that the log is busy being cut. Nothing that holds mu may touch it, and the role stays as it is.
+	cutting bool
 
 	archive segment.Pointer
 	// archived is the archive's end as of its last commit record: local copies below it may go.
@@ -96,6 +98,9 @@ func (p *Partition) Refresh(image *model.Image) bool {
 
 // settle draws every conclusion from whatever has just changed. The caller holds mu.
 func (p *Partition) settle(now time.Time) {
+	if p.cutting {
+		return
+	}
 	p.noticeFailure()
 	p.assumeRole(now)
 	bounds := p.log.Bounds()
@@ -126,12 +131,12 @@ func (p *Partition) moveStart(bounds commitlog.Bounds) {
 	if p.state == nil {
 		return
 	}
-	start := bounds.Start
-	// Retention can take the local log past the archive's end, and then all of the archive has expired.
-	if p.archive.Root != "" && p.archive.End >= bounds.Start {
-		start = p.archive.Start
+	p.start = max(p.start, p.archive.Start, p.state.DeleteBefore)
+	// Retention can take the local log past the archive's end, and then all of the archive has expired. Only a leader
+	// may conclude that: a follower's log can start at a commit that its image does not show yet.
+	if p.leader != nil && p.archive.End < bounds.Start {
+		p.start = max(p.start, bounds.Start)
 	}
-	p.start = max(p.start, start, p.state.DeleteBefore)
 }
 
 func (p *Partition) lastStable(bounds commitlog.Bounds) kafka.Offset {
@@ -141,7 +146,7 @@ func (p *Partition) lastStable(bounds commitlog.Bounds) kafka.Offset {
 func (p *Partition) tick(now time.Time, heard func(kafka.NodeID) time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.state == nil {
+	if p.state == nil || p.cutting {
 		return
 	}
 	if p.leader != nil {
@@ -200,34 +205,6 @@ func (p *Partition) close() error {
 	log, committed := p.log, p.highWatermark
 	p.mu.Unlock()
 	return log.Close(committed)
-}
-
-// Status is a replica's state at one moment.
-type Status struct {
-	// State is nil for a replica that is being removed.
-	State   *model.Partition
-	Leading bool
-	Failure error
-	// Clients can read [Start, HighWatermark). The local log holds [LocalStart, End).
-	Start, LocalStart, HighWatermark, End kafka.Offset
-	// Archived is where the recorded archive ends.
-	Archived                    kafka.Offset
-	LocalBytes, UnarchivedBytes int64
-	Tiered                      bool
-}
-
-// Status describes the replica.
-func (p *Partition) Status() Status {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	bounds := p.log.Bounds()
-	segments := p.log.Segments()
-	return Status{
-		State: p.state, Leading: p.leader != nil, Failure: p.failure,
-		Start: p.start, LocalStart: bounds.Start, HighWatermark: p.highWatermark, End: bounds.End, Archived: p.archived,
-		LocalBytes: bytesAfter(segments, 0), UnarchivedBytes: bytesAfter(segments, p.archived),
-		Tiered: p.state != nil && p.topic.Tiered,
-	}
 }
 
 func (p *Partition) isOffline() bool { return slices.Contains(p.state.Offline, p.set.Settings.NodeID) }

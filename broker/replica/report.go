@@ -19,7 +19,7 @@ type isrChange struct {
 
 func (p *Partition) reportDue() bool {
 	switch {
-	case p.state == nil || !p.joined || p.closed || p.discarding:
+	case p.state == nil || !p.joined || p.closed || p.discarding || p.cutting:
 		return false
 	case p.failure != nil:
 		return !p.isOffline() || p.canRebuild()

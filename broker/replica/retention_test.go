@@ -2,6 +2,8 @@ package replica_test
 
 import (
 	"maps"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -101,4 +103,19 @@ func TestDeletedTopicLeavesNoFolder(t *testing.T) {
 	names, err := n.disk.List("log")
 	require.NoError(t, err)
 	require.Equal(t, []string{"identity.json"}, names)
+}
+
+func TestRetentionFreesAFullDisk(t *testing.T) {
+	n := minutely(t, tierings["local"], "retention.ms", "3600000")
+	n.disk.Fault = func(op, name string) error {
+		if op == "write" && !strings.HasSuffix(name, "marks") { // which is written in place
+			return syscall.ENOSPC
+		}
+		return nil
+	}
+	n.pass(2 * time.Hour)
+	n.requireStart(9)
+	n.disk.Fault = nil
+	n.pass(time.Second)
+	n.requireStart(10)
 }

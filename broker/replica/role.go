@@ -61,8 +61,8 @@ func (p *Partition) lead(now time.Time) {
 		p.logger().Warn("leading with a log that may lack acknowledged records", "reason", risk.Reason, "end", end)
 	}
 	config := isr.Config{
-		Self: s.Settings.NodeID, MaxLag: s.Settings.ReplicaLagTimeMax, MaxSilence: s.Settings.BrokerSessionTimeout,
-		Eligible: p.eligible,
+		Self: s.Settings.NodeID, MaxLag: s.Settings.ReplicaLagTimeMax, Eligible: p.eligible,
+		MaxSilence: s.Settings.ReplicaFetchWaitMax + s.Settings.BrokerSessionTimeout,
 	}
 	// Only committed records are ever archived, deleted or expired.
 	p.start = min(p.start, end)
@@ -102,7 +102,7 @@ func (p *Partition) contradictsArchive() bool {
 // restore makes a new leader's log start where the archive, or DeleteRecords, left off.
 func (p *Partition) restore(ctx context.Context) error {
 	p.mu.Lock()
-	if p.boss != p.set.Settings.NodeID || p.leader != nil {
+	if p.boss != p.set.Settings.NodeID || p.leader != nil || p.cutting {
 		p.mu.Unlock()
 		return nil
 	}
@@ -121,7 +121,7 @@ func (p *Partition) restore(ctx context.Context) error {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.epoch != epoch || p.leader != nil || !p.mustRestart() {
+	if p.epoch != epoch || p.leader != nil || p.state == nil || p.cutting || !p.mustRestart() {
 		return nil
 	}
 	p.logger().Warn("the log lacks committed records; resuming after them, without any later ones that were not archived",
@@ -130,9 +130,21 @@ func (p *Partition) restore(ctx context.Context) error {
 }
 
 func (p *Partition) restartLog(origin commitlog.Origin) error {
-	now := p.set.Now()
-	err := p.log.Restart(origin, now.UnixMilli())
-	p.highWatermark = origin.Offset
+	return p.cut(func(log *commitlog.Log, now int64) error { return log.Restart(origin, now) })
+}
+
+// cut truncates or restarts the log of a replica that is not leading. The caller holds mu, which is let go meanwhile:
+// a cut waits for several flushes, and the node's metadata and ticks must not wait with it.
+func (p *Partition) cut(change func(log *commitlog.Log, now int64) error) error {
+	log := p.log
+	p.cutting, p.matched = true, false
+	p.mu.Unlock()
+	err := change(log, p.set.Now().UnixMilli())
+	p.mu.Lock()
+	now, bounds := p.set.Now(), log.Bounds()
+	p.cutting, p.highWatermark = false, min(max(p.highWatermark, bounds.Start), bounds.End)
+	p.start = min(p.start, p.highWatermark)
 	p.settle(now)
+	p.scheduleCheckpoint(now)
 	return err
 }

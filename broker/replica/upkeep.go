@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"time"
 
 	"varve/broker/commitlog"
@@ -44,17 +45,22 @@ func (p *Partition) flush() error {
 
 // afterDiskWork settles, and keeps only an error that another try could mend.
 func (p *Partition) afterDiskWork(log *commitlog.Log, err error) error {
+	if log.Failure() != nil {
+		err = nil
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.settle(p.set.Now()); log.Failure() != nil {
-		return nil
-	}
+	p.settle(p.set.Now())
 	return err
 }
 
 func (p *Partition) tidy() error {
 	p.mu.Lock()
 	now := p.set.Now()
+	if p.cutting { // and a tidy follows the cut
+		p.mu.Unlock()
+		return nil
+	}
 	if p.discarding = p.discarding || p.state == nil; p.discarding {
 		p.mu.Unlock()
 		return p.discard(now)
@@ -73,10 +79,8 @@ func (p *Partition) tidy() error {
 		log.ExpireProducers(now.Add(-p.set.Settings.ProducerIDExpiration).UnixMilli())
 		err = log.Checkpoint(committed)
 	}
-	if err == nil {
-		err = log.Evict(evictTo)
-	}
-	err = p.afterDiskWork(log, err)
+	// On a full disk the checkpoint fails, and only eviction can mend that.
+	err = p.afterDiskWork(log, errors.Join(err, log.Evict(evictTo)))
 
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -22,7 +22,7 @@ type watcher struct {
 type edges struct {
 	start, highWatermark, end kafka.Offset
 	epoch                     kafka.LeaderEpoch
-	leading                   bool
+	leading, serving          bool
 }
 
 // Watch adds a watcher. Only a follower is told of records that are not yet committed.
@@ -40,7 +40,7 @@ func (p *Partition) Unwatch(w Watcher) {
 }
 
 func (p *Partition) notify(bounds commitlog.Bounds) {
-	now := edges{p.start, p.highWatermark, bounds.End, p.epoch, p.leader != nil}
+	now := edges{p.start, p.highWatermark, bounds.End, p.epoch, p.leader != nil, p.servesAsFollower()}
 	if now == p.shown {
 		return
 	}

@@ -16,7 +16,4 @@ const (
 
 	// MaxVoters is the largest raft group that etcd recommends.
 	MaxVoters = 7
-
-	// maxTopicName is Kafka's limit.
-	maxTopicName = 249
 )

@@ -19,8 +19,8 @@ func CheckTopicName(name string) error {
 	switch {
 	case name == "" || name == "." || name == "..":
 		return kafka.Errorf(kerr.InvalidTopicException, "a topic cannot be named %q", name)
-	case len(name) > maxTopicName:
-		return kafka.Errorf(kerr.InvalidTopicException, "the topic name has %d characters, and the limit is %d", len(name), maxTopicName)
+	case len(name) > kafka.MaxTopicNameBytes:
+		return kafka.Errorf(kerr.InvalidTopicException, "the topic name has %d characters, and the limit is %d", len(name), kafka.MaxTopicNameBytes)
 	case strings.ContainsFunc(name, illegal):
 		return kafka.Errorf(kerr.InvalidTopicException, "the topic name %q may hold only ASCII letters, digits, '.', '_' and '-'", name)
 	}

@@ -33,6 +33,9 @@ const (
 	TransactionsTopic = "__transaction_state"
 )
 
+// MaxTopicNameBytes is the length of the longest legal topic name.
+const MaxTopicNameBytes = 249
+
 // IsInternal reports whether only a coordinator may write to the topic.
 func IsInternal(topic string) bool { return topic == OffsetsTopic || topic == TransactionsTopic }
 

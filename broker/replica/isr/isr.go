@@ -104,6 +104,8 @@ func (l *Leader) Fetched(node kafka.NodeID, brokerEpoch int64, offset kafka.Offs
 		return false
 	}
 	switch {
+	case brokerEpoch == f.brokerEpoch && offset < f.end:
+		return true // a late fetch from an abandoned connection: under one leader a matched log never shrinks
 	case offset >= l.end:
 		f.caughtUpAt = now
 	case offset >= f.leaderEnd && f.fetchedAt.After(f.caughtUpAt):
