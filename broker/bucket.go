@@ -44,7 +44,7 @@ func (n *Node) openBucket(data *dataFolder) (*bucket, error) {
 	cluster := n.metadata.Image().Cluster()
 	b := &bucket{outageLog: rate.Sometimes{Interval: outageLogInterval}}
 	b.archive, err = tiering.New(tiering.Config{Store: store, DeleteDelay: n.settings.ArchiveDeleteDelay, Meter: n.meter,
-		Owner: tiering.Owner{Generation: int32(cluster.Generation), ClusterID: cluster.ID, StoreID: cluster.ID}})
+		Owner: tiering.Owner{Generation: int32(cluster.Generation), ClusterID: cluster.ID}})
 	if err != nil {
 		return nil, err
 	}
@@ -115,8 +115,7 @@ var errNotYetClaimed = errors.New("the controller has not yet claimed the store"
 func (n *Node) checkMarkers(b *bucket) error {
 	ctx, cancel := context.WithTimeout(n.ctx, markerTimeout)
 	defer cancel()
-	cluster := n.metadata.Image().Cluster()
-	if cluster.StoreID != "" {
+	if n.metadata.Image().Cluster().StoreClaimed {
 		return b.archive.Check(ctx)
 	}
 	if !n.metadata.IsController() && len(n.settings.Voters) > 1 {
@@ -125,7 +124,7 @@ func (n *Node) checkMarkers(b *bucket) error {
 	if err := b.archive.Claim(ctx); err != nil {
 		return err
 	}
-	return n.metadata.Update(ctx, func(image *model.Image) (model.Txn, error) { return model.ClaimStore(image, cluster.ID) })
+	return n.metadata.Update(ctx, func(image *model.Image) (model.Txn, error) { return model.ClaimStore(image), nil })
 }
 
 // purge waits out the delete delay, which also outlasts any upload that was under way when the topic went.

@@ -32,7 +32,7 @@ const (
 
 var (
 	keepAll   = Retention{Millis: -1, Bytes: -1}
-	testOwner = Owner{Generation: 1, ClusterID: "ours", StoreID: "a"}
+	testOwner = Owner{Generation: 1, ClusterID: "ours"}
 )
 
 // source is a local log in memory, and the model that the archive's answers are compared with.

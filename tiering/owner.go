@@ -25,8 +25,6 @@ type Owner struct {
 	// Generation is 1 for the cluster that first used the store, and rises with each restore.
 	Generation int32  `json:"generation"`
 	ClusterID  string `json:"cluster_id"`
-	// StoreID is random, and tells apart two clusters that were given one cluster id.
-	StoreID string `json:"store_id"`
 }
 
 type marker struct {

@@ -129,15 +129,13 @@ func TestLocalDamageIsNeverUploaded(t *testing.T) {
 func TestOwnership(t *testing.T) {
 	ctx, w := t.Context(), newWorld(t)
 	require.NoError(t, w.archive.Claim(ctx), "a claim can be repeated")
-	for _, other := range []Owner{{1, "theirs", "b"}, {1, "ours", "b"}} {
-		err := w.open(other).Claim(ctx)
-		require.ErrorIs(t, err, ErrForeign)
-		require.ErrorContains(t, err, `cluster "ours"`)
-	}
+	refusal := w.open(Owner{1, "theirs"}).Claim(ctx)
+	require.ErrorIs(t, refusal, ErrForeign)
+	require.ErrorContains(t, refusal, `cluster "ours"`)
 
 	s, writer := newSource(1, 4, 100), w.elect()
 	w.upload(writer, s, 1)
-	require.NoError(t, w.open(Owner{2, "restored", "c"}).Claim(ctx))
+	require.NoError(t, w.open(Owner{2, "restored"}).Claim(ctx))
 	before := w.names()
 	_, err := writer.Maintain(ctx, w.pointer, keepAll, w.now.Add(testDelay))
 	require.ErrorIs(t, err, ErrSuperseded)

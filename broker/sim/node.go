@@ -111,7 +111,7 @@ func (p *process) boot(peerAddress string) error {
 
 func newArchive(store objectstore.Store, deleteDelay time.Duration) *tiering.Archive {
 	return must(tiering.New(tiering.Config{Store: store, DeleteDelay: deleteDelay, Meter: noop.Meter{},
-		Owner: tiering.Owner{Generation: 1, ClusterID: clusterID, StoreID: clusterID}}))
+		Owner: tiering.Owner{Generation: 1, ClusterID: clusterID}}))
 }
 
 func (p *process) join(registration model.Registration) {

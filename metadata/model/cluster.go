@@ -1,7 +1,6 @@
 package model
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -22,21 +21,15 @@ func CreateCluster(image *Image, id string, voters []kafka.NodeID) Txn {
 	return txn
 }
 
-// ClaimStore records that the bucket's ownership marker has been written. A cluster claims only one store.
-func ClaimStore(image *Image, storeID string) (Txn, error) {
+// ClaimStore records that the bucket's ownership marker has been written. The cluster must have its identity.
+func ClaimStore(image *Image) Txn {
 	var txn Txn
-	switch cluster := image.cluster; {
-	case cluster == nil:
-		return txn, errors.New("the cluster has no identity yet")
-	case cluster.StoreID == "":
-		next := *cluster
-		next.StoreID = storeID
-		txn.compare(clusterKey, cluster.Revision)
+	if next := *image.cluster; !next.StoreClaimed {
+		next.StoreClaimed = true
+		txn.compare(clusterKey, next.Revision)
 		txn.put(clusterKey, next)
-	case cluster.StoreID != storeID:
-		return txn, fmt.Errorf("the cluster keeps its archive in the store %q, not in %q", cluster.StoreID, storeID)
 	}
-	return txn, nil
+	return txn
 }
 
 // ClaimController names the node as the controller. The key only informs: no decision's safety rests on it.

@@ -160,10 +160,9 @@ func TestRegistrationRefusals(t *testing.T) {
 	require.Equal(t, LostEverything, f.Image().Broker(2).Lost)
 }
 
-func TestAClusterClaimsOneStore(t *testing.T) {
+func TestAClusterClaimsItsStoreOnce(t *testing.T) {
 	f := newFixture(t, 1)
-	f.commit(ClaimStore(f.Image(), "a"))
-	f.commit(ClaimStore(f.Image(), "a"))
-	_, err := ClaimStore(f.Image(), "b")
-	require.ErrorContains(t, err, `in the store "a"`)
+	f.commit(ClaimStore(f.Image()), nil)
+	require.True(t, f.Image().Cluster().StoreClaimed)
+	require.True(t, ClaimStore(f.Image()).Empty())
 }

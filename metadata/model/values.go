@@ -22,8 +22,8 @@ type Cluster struct {
 	// Generation counts the clusters that have owned the bucket, from 1.
 	Generation int `json:"generation"`
 	Format     int `json:"format"`
-	// StoreID is empty until some node has written the bucket's ownership marker.
-	StoreID string `json:"store_id,omitempty"`
+	// StoreClaimed says that the ownership marker has been written, so a store without it is not the cluster's.
+	StoreClaimed bool `json:"store_claimed,omitempty"`
 }
 
 // Controller names the node that last took up the controller's work.

@@ -134,7 +134,7 @@ func TestThrottleHoldsBackACopyUntilItIsLifted(t *testing.T) {
 
 func TestNodeWithAStoreOfItsOwnIsRefused(t *testing.T) {
 	s := newSite(t, 1, harness.Options{})
-	awaitKey(s, "/varve/cluster", func(c map[string]any) bool { return c["store_id"] != nil })
+	awaitKey(s, "/varve/cluster", func(c map[string]any) bool { return c["store_claimed"] == true })
 	node, err := s.Add()
 	require.NoError(t, err)
 	node.Store = ""
