@@ -84,7 +84,10 @@ func (c *Cache) download(run []*item) (left []*item, err error) {
 		}
 		c.metrics.downloaded.Add(ctx, it.Len)
 		c.mu.Lock()
-		it.state, it.arrivedAt, it.awaited = onDisk, time.Now(), false
+		if it.safeUntil = time.Now().Add(briefGrace); it.awaited {
+			it.safeUntil = time.Now().Add(grace)
+		}
+		it.state, it.awaited = onDisk, false
 		it.waiters.Wake()
 		c.file(it)
 		c.dispatch()

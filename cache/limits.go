@@ -27,9 +27,12 @@ const (
 	fewConnections    = 8
 	manyConnections   = 32
 
-	// grace is how long a downloaded chunk is safe from eviction while its reader has yet to finish with it.
-	// It is many times the pause between a consumer's fetches.
+	// grace is how long a chunk that a reader waited for is safe from eviction until it is first read. It is many times
+	// the pause between a consumer's fetches, so every reader advances however small the cache.
 	grace = 5 * time.Second
+	// briefGrace is the same for a chunk that was read ahead, or partly read. Its reader may have moved elsewhere, and
+	// then a seek in a full cache waits this long.
+	briefGrace = 100 * time.Millisecond
 	// stallTimeout ends a download that has received nothing for this long.
 	stallTimeout = 20 * time.Second
 	// loadTimeout ends the load of a footer or page.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 )
 
 // Pin keeps a chunk on disk until Release, which must be called exactly once.
@@ -80,7 +81,7 @@ func (p *Pin) Release() {
 	c, it := p.cache, p.item
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	it.pins--
+	it.pins, it.safeUntil = it.pins-1, time.Now().Add(briefGrace)
 	c.openFiles--
 	if p.lost && it.state == onDisk && it.path == p.path {
 		c.drop(it)

@@ -27,8 +27,9 @@ type item struct {
 	Chunk
 	state state
 	// path is never used twice: a socket may still hold the pages of a file that sendfile has returned from.
-	path      string
-	arrivedAt time.Time
+	path string
+	// safeUntil is when a reader that waits for room may take it from those who hold this chunk.
+	safeUntil time.Time
 	// holds counts the streams that want the chunk, and pins the open files.
 	holds, pins int
 	// awaited says that a reader waits for this download, and is to hear if it fails.
@@ -104,7 +105,7 @@ func (c *Cache) makeRoom(size int64) bool {
 	return c.used+size <= c.budget
 }
 
-// forceRoom is makeRoom for a reader that waits: it also takes chunks that others have left unread beyond the grace.
+// forceRoom is makeRoom for a reader that waits: it also takes chunks that others have left unread beyond their grace.
 func (c *Cache) forceRoom(size int64) bool {
 	if c.makeRoom(size) {
 		return true
@@ -113,7 +114,7 @@ func (c *Cache) forceRoom(size int64) bool {
 	for place := c.held.Front(); place != nil && c.used+size > c.budget; {
 		it := place.Value.(*item)
 		place = place.Next()
-		if left := grace - time.Since(it.arrivedAt); left > 0 {
+		if left := time.Until(it.safeUntil); left > 0 {
 			soonest = min(soonest, left)
 		} else {
 			c.drop(it)

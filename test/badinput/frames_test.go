@@ -40,7 +40,7 @@ func TestBadFramesCloseOnlyTheirConnection(t *testing.T) {
 	beforeTopics := metadata[:len(metadata)-4]
 
 	for name, frame := range map[string][]byte{
-		"size of 2 GiB":                      slices.Concat(sizeField(math.MaxInt32), produce),
+		"size of 2 GiB":                      sizeField(math.MaxInt32),
 		"size over socket.request.max.bytes": slices.Concat(sizeField(100<<20+1), produce),
 		"negative size":                      sizeField(-1),
 		"half a header":                      framed(metadata[:5]),

@@ -37,19 +37,20 @@ func TestOneWorkloadReadsTheSameEverywhere(t *testing.T) {
 	straddling := harness.Settings{"local.retention.bytes": segmentBytes}
 
 	for name, c := range map[string]struct {
-		topic          harness.Settings
+		node, topic    harness.Settings
 		evict, restart bool
 	}{
 		"local":                {topic: local},
 		"local with restarts":  {topic: local, restart: true},
 		"tiered":               {topic: fixture.Evicting(), evict: true},
 		"tiered with restarts": {topic: fixture.Evicting(), evict: true, restart: true},
+		"tiny cache":           {node: harness.Settings{"varve.cache.bytes": "1"}, topic: fixture.Evicting(), evict: true},
 		"moving between tiers": {topic: straddling, restart: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			t.Logf("-seed %d", *seed)
-			w := newWorkload(t, newHistory(t, fixture.Start(t, harness.Options{}), "workload", c.topic))
+			w := newWorkload(t, newHistory(t, fixture.Start(t, harness.Options{Settings: c.node}), "workload", c.topic))
 			for round := range rounds {
 				w.writeRound(t)
 				if c.evict {
@@ -71,17 +72,6 @@ func TestOneWorkloadReadsTheSameEverywhere(t *testing.T) {
 				require.Greater(t, w.batches[len(w.batches)-1].LeaderEpoch(), w.batches[0].LeaderEpoch(), "restarts must bring new epochs")
 			}
 		})
-	}
-}
-
-func TestAWorkloadReplaysThroughATinyCache(t *testing.T) {
-	t.Parallel()
-	node := fixture.Start(t, harness.Options{Settings: harness.Settings{"varve.cache.bytes": "1"}})
-	w := newWorkload(t, newHistory(t, node, "workload", fixture.Evicting()))
-	for range 2 {
-		w.writeRound(t)
-		w.AwaitEviction(t)
-		w.requireContent(t)
 	}
 }
 
