@@ -98,12 +98,19 @@ func (c *cluster) note(format string, args ...any) {
 	fmt.Fprintln(c.t.Output(), time.Now().Format("15:04:05.000"), fmt.Sprintf(format, args...))
 }
 
+func (c *cluster) requireRunning(node *harness.Node) {
+	c.t.Helper()
+	if !node.Running() {
+		c.t.Fatalf("node %d ended by itself: %v", node.ID, node.Wait(c.t.Context()))
+	}
+}
+
 // await polls until there is no objection. It fails at once if a node has ended.
 func (c *cluster) await(what string, objection func() error) {
 	c.t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(200 * time.Millisecond) {
 		for _, node := range c.Nodes {
-			require.True(c.t, node.Running(), "node %d ended by itself", node.ID)
+			c.requireRunning(node)
 		}
 		err := objection()
 		if err == nil {

@@ -44,7 +44,7 @@ func (n *nemesis) kinds() []kind {
 }
 
 func (n *nemesis) kill(victim *harness.Node) func() {
-	require.True(n.t, victim.Running(), "node %d ended by itself", victim.ID)
+	n.requireRunning(victim)
 	victim.Kill()
 	return func() { require.NoError(n.t, victim.Launch()) }
 }
@@ -75,7 +75,10 @@ func (n *nemesis) terminate(victim *harness.Node) func() {
 
 func (n *nemesis) freeze(victim *harness.Node) func() {
 	require.NoError(n.t, victim.Freeze())
-	return func() { require.NoError(n.t, victim.Thaw()) }
+	return func() {
+		n.requireRunning(victim)
+		require.NoError(n.t, victim.Thaw())
+	}
 }
 
 func (n *nemesis) peersOf(node *harness.Node) (hosts []string) {
