@@ -79,6 +79,8 @@ type readPlan struct {
 	// restartAt is where a follower must start afresh, or NoOffset.
 	restartAt kafka.Offset
 	throttled bool
+	// term is set for a follower's fetch.
+	term *Term
 }
 
 // Fetch answers from whichever tier holds the offset. It never waits for the bucket.
@@ -190,7 +192,7 @@ func (p *Partition) planForFollower(f Fetch, bounds commitlog.Bounds, fetched *F
 	if p.leader == nil {
 		return p.termOver()
 	}
-	plan.throttled = p.throttled(f.Follower, p.topic.LeaderThrottled)
+	plan.term, plan.throttled = p.term, p.throttled(f.Follower, p.topic.LeaderThrottled)
 	if fetched.Pending = plan.throttled && p.set.sending.wait(now) > 0; !fetched.Pending {
 		plan.until = bounds.End
 	}
@@ -219,6 +221,13 @@ func (p *Partition) read(f Fetch, plan readPlan, fetched *Fetched) (err error) {
 	default:
 		if fetched.Read, err = plan.log.Read(q); plan.throttled {
 			p.set.sending.spend(fetched.Len, p.set.Now())
+		}
+		if plan.term != nil && fetched.Len > 0 {
+			if err = plan.term.checkResent(f.Follower, f.Offset, fetched.Range); err != nil {
+				fetched.Release()
+				fetched.Read = segment.Read{}
+				return err
+			}
 		}
 	}
 	fetched.More = err == nil && fetched.Next < q.Until

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"varve/broker/commitlog"
 	"varve/broker/commitlog/disk/memdisk"
 	"varve/broker/replica"
 	"varve/metadata/model"
@@ -126,4 +127,21 @@ func TestMetadataAndTicksDoNotWaitForACut(t *testing.T) {
 	}
 	follower.catchUp(leader)
 	require.NotZero(t, flushes)
+}
+
+func TestLeaderFindsTheDamageThatAFollowerKeepsRefusing(t *testing.T) {
+	leader, follower := newPair(t)
+	follower.catchUp(leader)
+	leader.writeOne("to be spoilt")
+	at, _ := follower.partition().Position(1)
+	sent := follower.ask(leader, at)
+	require.Equal(t, sent, follower.ask(leader, at), "a repeat alone is no damage")
+
+	file, err := leader.disk.Open("log/"+orders.String()+"/00000000000000000000.log", false)
+	require.NoError(t, err)
+	_, err = file.WriteAt([]byte{0xff}, int64(len(sent.Records)-1))
+	require.NoError(t, err)
+	_, err = leader.partition().Fetch(replica.Fetch{Position: at, Follower: 2, BrokerEpoch: follower.set.BrokerEpoch(), AtLeastOne: true})
+	require.ErrorIs(t, err, kerr.KafkaStorageError)
+	require.ErrorAs(t, leader.partition().Status().Failure, new(*commitlog.DamageError))
 }

@@ -74,7 +74,7 @@ func (p *Partition) lead(now time.Time) {
 		s.Schedule(p, Flush)
 	}
 	p.leader = isr.NewLeader(config, assignmentOf(p.state), end, committed, now)
-	p.term, p.decidedOn = &Term{p: p, epoch: p.epoch, topic: p.state.Topic}, p.state
+	p.term, p.decidedOn = &Term{p: p, epoch: p.epoch, topic: p.state.Topic, copied: map[kafka.NodeID]kafka.Offset{}}, p.state
 	p.term.writer = s.Archive.Writer(p.id, p.epoch, p.term.commitArchive)
 }
 

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"math"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -25,6 +26,8 @@ type Term struct {
 	writing bool
 	// sent belongs to the Report chore.
 	sent isrChange
+	// copied holds the offset from which each follower was last sent records. The partition's lock guards it.
+	copied map[kafka.NodeID]kafka.Offset
 }
 
 // Epoch is the term's leader epoch.
@@ -96,6 +99,27 @@ func (t *Term) Scan(ctx context.Context, visit func(batch.Batch) error) error {
 		from = read.Next
 	}
 	return ctx.Err()
+}
+
+// checkResent verifies a range if the follower was sent records from that offset before. They leave unread, so a
+// follower that refuses them and asks again is the only sign that they are damaged.
+func (t *Term) checkResent(follower kafka.NodeID, offset kafka.Offset, r segment.Range) error {
+	t.p.mu.Lock()
+	last, known := t.copied[follower]
+	t.copied[follower] = offset
+	t.p.mu.Unlock()
+	if !known || last != offset {
+		return nil
+	}
+	scanner := segment.NewScanner(r.File, r.Pos+r.Len)
+	defer scanner.Close()
+	for scanner.MoveTo(r.Pos); scanner.Next(); {
+		scanner.Whole()
+	}
+	if damage, ok := errors.AsType[*segment.DamageError](scanner.Err()); ok {
+		return t.damaged(offset, damage)
+	}
+	return storageError(scanner.Err())
 }
 
 // damaged takes the replica offline for damage in the segment that holds offset. After the term a truncation may
