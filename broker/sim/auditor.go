@@ -129,7 +129,7 @@ func (a *auditor) inspectLeader(p *process, pr *probe) {
 	}
 	l.commit(epoch, s.HighWatermark)
 	e.checkStart(p.node.name, s.Start)
-	if len(l.eras) == 1 && s.LocalStart > max(e.start, l.recordedEnd) {
+	if len(l.eras) == 1 && s.LocalStart > max(e.start, l.recordedEnd) && !e.expired(s.LocalStart) {
 		a.w.violate(Archive, "%s: %s has dropped its copy up to offset %d, but the bucket has a record only up to %d",
 			l, p.node.name, s.LocalStart, l.recordedEnd)
 	}

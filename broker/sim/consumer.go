@@ -65,14 +65,14 @@ func (l *ledger) consume(server *process, partition *replica.Partition, from kaf
 	if err != nil {
 		return from, err
 	}
-	at, leading := partition.Position(server.node.id)
-	if !leading {
+	s := partition.Status()
+	if !s.Leading {
 		l.w.Reached[readFromFollower]++
 	}
 	if fetched.Cold {
 		l.w.Reached[readFromArchive]++
 	}
-	next, err := l.eraOf(at.LeaderEpoch).witnessBatches(server.node.name, data, from)
+	next, err := l.eraOf(s.State.LeaderEpoch).witnessBatches(server.node.name, data, from)
 	if err != nil && (fetched.Cold || !l.replicas[server.node.id].damaged) {
 		l.w.violate(Forked, "%s: %s serves bytes at offset %d that are no batch: %v", l, server.node.name, next, err)
 	}

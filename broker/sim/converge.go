@@ -133,6 +133,8 @@ func (l *ledger) restless() string {
 			return fmt.Sprintf("is not in service on n%d", id)
 		case s.Start != leader.Start || s.End != leader.End || s.HighWatermark != s.End:
 			return fmt.Sprintf("is [%d, %d) on its leader, but [%d, %d) and committed up to %d on n%d", leader.Start, leader.End, s.Start, s.End, s.HighWatermark, id)
+		case !l.servesConsumers(id, s.End):
+			return fmt.Sprintf("is not served to consumers by n%d", id)
 		case s.Tiered && max(s.Archived, s.Start) < s.End:
 			return fmt.Sprintf("is archived only up to %d of %d", s.Archived, s.End)
 		case s.Tiered && s.LocalBytes > 0:
@@ -143,6 +145,12 @@ func (l *ledger) restless() string {
 		return fmt.Sprintf("starts at %d and has the archive %s", leader.Start, shownPointer{&p})
 	}
 	return ""
+}
+
+func (l *ledger) servesConsumers(id kafka.NodeID, end kafka.Offset) bool {
+	p := l.w.node(id).process
+	_, err := l.consume(p, must(p.replica(l.id)), end)
+	return err == nil
 }
 
 // leftovers names a log that the node should have removed.

@@ -118,6 +118,14 @@ func (e *era) checkStart(source string, start kafka.Offset) {
 		e.w.Reached[deletedRecords]++
 		return
 	}
+	if !e.expired(start) {
+		e.w.violate(Lost, "%s: %s starts at offset %d, which neither retention nor DeleteRecords allows", e, source, start)
+	}
+	e.w.Reached[expired]++
+}
+
+// expired reports whether retention may have removed everything below start.
+func (e *era) expired(start kafka.Offset) bool {
 	// What was offered and never committed may still be in the leader's log, and counts towards its size. The size of
 	// a segment that is partly archived is an estimate.
 	last, keep, remaining := e.at(start-1), e.settings, e.offeredBytes+e.settings.SegmentBytes
@@ -126,8 +134,5 @@ func (e *era) checkStart(source string, start kafka.Offset) {
 	}
 	tooOld := keep.RetentionMs >= 0 && e.w.clock().UnixMilli()-last.timestamp > keep.RetentionMs
 	tooMuch := keep.RetentionBytes >= 0 && remaining >= keep.RetentionBytes
-	if !tooOld && !tooMuch {
-		e.w.violate(Lost, "%s: %s starts at offset %d, which neither retention nor DeleteRecords allows", e, source, start)
-	}
-	e.w.Reached[expired]++
+	return tooOld || tooMuch
 }

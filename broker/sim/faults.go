@@ -232,7 +232,7 @@ func (w *world) cutLink(n *node, lasts time.Duration) {
 // isolate leaves a node its clients and the bucket, so that it goes on serving after it has been replaced.
 func (w *world) isolate(n *node, lasts time.Duration) {
 	w.say("fault", "%s is cut off from the other nodes and the metadata store for %s", n.name, lasts)
-	for other := metadataAddress; other < bucketAddress; other++ {
+	for other := range bucketAddress {
 		w.cut(address(n.id), other, lasts)
 		w.cut(other, address(n.id), lasts)
 	}

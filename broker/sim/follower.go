@@ -121,7 +121,7 @@ func (s *session) poll() {
 	// The bytes leave by sendfile, so they are read when the socket takes them and not when the answer was planned.
 	wait, _ := w.transit(server.address(), request.follower.process.address())
 	server.after(wait, func() {
-		if _, follows := s.partition.Position(server.node.id); !follows {
+		if _, leads := s.partition.Position(server.node.id); !leads {
 			w.Reached[sentAfterDeposal]++
 		}
 		answer.Records, err = fetched.Bytes()
@@ -168,9 +168,11 @@ func (s *session) answer(request *fetch, answer *replica.Answer, err error) {
 func (f *follower) absorb(asked replica.Position, answer replica.Answer) error {
 	p := f.process
 	l := p.w.auditor.ledgers[f.partition.ID()]
-	if at, _ := f.partition.Position(f.leader); at == asked && answer.Restart != nil {
+	switch at, ours := f.partition.Position(f.leader); {
+	case !ours || at != asked:
+	case answer.Restart != nil:
 		l.restarting(p.node.id, asked.Offset, answer.Start)
-	} else if at == asked && answer.Diverging != nil {
+	case answer.Diverging != nil:
 		p.w.Reached[truncated]++
 	}
 	_, err := f.partition.Absorb(asked, answer)
