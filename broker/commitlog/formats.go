@@ -58,7 +58,7 @@ var errBadSummary = errors.New("unusable summary")
 
 func (s *summary) encode(index *segment.Index) []byte {
 	head := summaryFormat.Encode(func(dst []byte) []byte {
-		dst = segment.AppendNumbers(s.Extent.AppendTo(dst), s.sealedAt)
+		dst = segment.AppendNumbers(s.AppendTo(dst), s.sealedAt)
 		return s.aborts.AppendTo(s.producers.AppendTo(s.epochs.AppendTo(dst)))
 	})
 	data := append(binary.BigEndian.AppendUint32(nil, uint32(len(head))), head...)

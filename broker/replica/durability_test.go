@@ -112,7 +112,7 @@ func TestNoStoreFailureLosesAnAcknowledgedRecord(t *testing.T) {
 					p := newProducer(n, 3)
 					n.store.SetHook(faulty.FailAt(call, verdict))
 					require.NoError(t, n.start())
-					for i := 0; i < 12 && !(crash && n.store.Counts().Calls > call); i++ {
+					for i := 0; i < 12 && (!crash || n.store.Counts().Calls <= call); i++ {
 						require.NoError(t, p.run(1))
 					}
 					if reached = n.store.Counts().Calls > call; !reached {

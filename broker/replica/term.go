@@ -145,9 +145,9 @@ func (p *Partition) announce() {
 	was, term := p.announced, p.term
 	p.announced = term
 	p.mu.Unlock()
-	switch {
-	case term == was:
-	case term == nil:
+	switch term {
+	case was:
+	case nil:
 		p.set.Coordinate(was.topic, p.id.Index, nil)
 	default:
 		p.set.Coordinate(term.topic, p.id.Index, term)

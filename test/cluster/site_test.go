@@ -198,8 +198,8 @@ func (s *site) wipe(node *harness.Node, folder string) {
 	require.NoError(s.t, os.RemoveAll(filepath.Join(node.DataDir, folder)))
 }
 
-func (s *site) metric(node *harness.Node, name string, labels ...string) float64 {
-	value, err := node.Metric(name, labels...)
+func (s *site) metric(node *harness.Node, name string) float64 {
+	value, err := node.Metric(name)
 	require.NoError(s.t, err)
 	return value
 }
