@@ -20,7 +20,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func TestVerdictsFollowTheMedian(t *testing.T) {
+func TestVerdictsFollowTheMedianOrTheWorst(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, printRows(&out, []row{
 		{"a", "x", samples{9, 1.5, 1}, atMost(1.5)},
@@ -28,6 +28,8 @@ func TestVerdictsFollowTheMedian(t *testing.T) {
 		{"c", "MiB", samples{96}, under(96)},
 		{name: "d", unit: "s", samples: samples{1234.5, 0.0123, 120}},
 		{name: "e"},
+		{"f", "s", samples{1, 1, 2.5}, neverOver(2)},
+		{"g", "s", samples{1, 2}, neverOver(2)},
 	}))
 	var lines []string
 	for line := range strings.Lines(out.String()) {
@@ -39,6 +41,8 @@ func TestVerdictsFollowTheMedian(t *testing.T) {
 		"c 96.0 MiB 96.0 to 96.0 1 under 96 MISSED",
 		"d 120 s 0.012 to 1234 3",
 		"e 0 not measured",
+		"f 1.00 s 1.00 to 2.50 3 never over 2 MISSED",
+		"g 1.50 s 1.00 to 2.00 2 never over 2 met",
 	}, lines[1:])
 }
 
@@ -50,6 +54,18 @@ func TestAnyOtherBatchIsNoticed(t *testing.T) {
 	require.NoError(t, load.checkBatch(1, got))
 	got[len(got)/2] ^= 1
 	require.Error(t, load.checkBatch(1, got), "flipped bit")
+}
+
+func TestALogMustBeWhatWasAcknowledged(t *testing.T) {
+	acknowledged := ledger{0, unacknowledged, 1, 2}
+	require.NoError(t, acknowledged.check([]int{0, 2, 3}))
+	require.NoError(t, ledger{0, unacknowledged, 2}.check([]int{0, 1, 2}), "a failed write may be in the log")
+	for fault, log := range map[string][]int{
+		"lost": {0, 3}, "lost at the end": {0, 2}, "repeated": {0, 2, 3, 3}, "reordered": {0, 3, 2},
+		"moved": {0, 1, 2, 3}, "never written": {0, 2, 3, 4}, "failed and late": {0, 2, 3, 1},
+	} {
+		require.Error(t, acknowledged.check(log), fault)
+	}
 }
 
 func TestTheFloorIsMeasured(t *testing.T) {

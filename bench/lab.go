@@ -15,7 +15,7 @@ const (
 	mib = 1 << 20
 	gib = 1 << 30
 
-	// slowRounds is the most rounds for a workload that goes through the bucket, so that a whole run takes minutes.
+	// slowRounds is the most rounds for a workload that waits for the bucket or for elections, so that a whole run takes minutes.
 	slowRounds = 3
 	// A process has settled once it uses less than quietCPU in a quietWindow.
 	quietWindow = 100 * time.Millisecond
@@ -79,6 +79,10 @@ func (l *lab) startTieredNode(wrapper ...string) (*harness.Node, *s3test.Server,
 
 // await polls until done reports true.
 func await(ctx context.Context, what string, done func() (bool, error)) error {
+	return awaitEvery(ctx, quietWindow, what, done)
+}
+
+func awaitEvery(ctx context.Context, interval time.Duration, what string, done func() (bool, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*harness.Patience)
 	defer cancel()
 	for {
@@ -86,7 +90,7 @@ func await(ctx context.Context, what string, done func() (bool, error)) error {
 			return err
 		}
 		select {
-		case <-time.After(quietWindow):
+		case <-time.After(interval):
 		case <-ctx.Done():
 			return fmt.Errorf("waiting for %s: %w", what, ctx.Err())
 		}

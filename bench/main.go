@@ -37,6 +37,10 @@ func workloads() []workload {
 		{"tiering", measureTieringCPU},
 		{"replay", measureReplay},
 		{"sendfile", measureSendfile},
+		{"failover", measureFailover},
+		{"partitions", measureManyPartitions},
+		{"rolling", measureRollingRestart},
+		{"takeover", measureTakeover},
 	}
 }
 
@@ -59,7 +63,7 @@ func main() {
 func run(ctx context.Context, args []string, report, progress io.Writer) error {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	only := flags.String("only", "", "workloads to run, separated by commas: "+workloadNames())
-	rounds := flags.Int("rounds", 5, "measured rounds; the slow workloads, tiering and replay, take at most 3")
+	rounds := flags.Int("rounds", 5, "measured rounds; tiering, replay, failover, partitions and rolling take at most 3")
 	mib := flags.Int("mib", 1024, "MiB of records in a round")
 	parent := flags.String("dir", os.TempDir(), "a folder on the disk to measure")
 	_ = flags.Parse(args) // It exits on an error.

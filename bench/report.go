@@ -24,23 +24,28 @@ func (s samples) over(reference samples) samples {
 	return ratios
 }
 
-// target bounds a row's median. The zero value is no target.
+// target bounds a row's median, unless it is made by [neverOver]. The zero value is no target.
 type target struct {
 	words string
 	bound float64
-	holds func(median float64) bool
+	holds func(samples) bool
 }
 
 func atMost(bound float64) target {
-	return target{"at most", bound, func(median float64) bool { return median <= bound }}
+	return target{"at most", bound, func(s samples) bool { return s.median() <= bound }}
 }
 
 func atLeast(bound float64) target {
-	return target{"at least", bound, func(median float64) bool { return median >= bound }}
+	return target{"at least", bound, func(s samples) bool { return s.median() >= bound }}
 }
 
 func under(bound float64) target {
-	return target{"under", bound, func(median float64) bool { return median < bound }}
+	return target{"under", bound, func(s samples) bool { return s.median() < bound }}
+}
+
+// neverOver judges by the worst round.
+func neverOver(bound float64) target {
+	return target{"never over", bound, func(s samples) bool { return slices.Max(s) <= bound }}
 }
 
 // row is a line of the report.
@@ -61,7 +66,7 @@ func printRows(out io.Writer, rows []row) error {
 		goal, verdict := "", ""
 		if r.target.holds != nil {
 			goal, verdict = fmt.Sprintf("%s %g", r.target.words, r.target.bound), "MISSED"
-			if r.target.holds(r.samples.median()) {
+			if r.target.holds(r.samples) {
 				verdict = "met"
 			}
 		}

@@ -27,6 +27,8 @@ const (
 type topic struct {
 	broker, name string
 	load         *load
+	// from is the batch of the load at which produce and consume begin.
+	from int
 }
 
 // createTopic returns once the partition has a leader that answers.
@@ -112,7 +114,8 @@ func (t *topic) awaitOffset(ctx context.Context, what string, which, want int64)
 func (t *topic) produce(ctx context.Context) error {
 	const version = 9
 	var frames [][]byte
-	for i, records := range t.load.batches {
+	for i := range distinctBatches {
+		records := t.load.batches[(t.from+i)%distinctBatches]
 		frames = append(frames, harness.Frame(&kmsg.ProduceRequest{
 			Version: version, Acks: 1, TimeoutMillis: int32(harness.Patience.Milliseconds()),
 			Topics: []kmsg.ProduceRequestTopic{{Topic: t.name, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: records}}}},
@@ -123,13 +126,13 @@ func (t *topic) produce(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
-	return conn.pipeline(ctx, frames, t.load.count, func(i int, reply []byte) error {
+	return conn.pipeline(ctx, frames, t.load.count-t.from, func(i int, reply []byte) error {
 		response := kmsg.ProduceResponse{Version: version}
 		if err := decode(reply, &response); err != nil {
 			return err
 		}
 		partition := response.Topics[0].Partitions[0]
-		if partition.ErrorCode == 0 && partition.BaseOffset != int64(i)*batchRecords {
+		if partition.ErrorCode == 0 && partition.BaseOffset != int64(t.from+i)*batchRecords {
 			return fmt.Errorf("the batch was given offset %d", partition.BaseOffset)
 		}
 		return kerr.ErrorForCode(partition.ErrorCode)
@@ -149,7 +152,7 @@ func (t *topic) consume(ctx context.Context) error {
 	request.Version, request.ReplicaID, request.MaxWaitMillis, request.MinBytes = 12, -1, 500, 1
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
 
-	for next, empty := 0, 0; next < t.load.count; empty++ {
+	for next, empty := t.from, 0; next < t.load.count; empty++ {
 		request.Topics[0].Partitions[0].FetchOffset = int64(next) * batchRecords
 		data, err := fetch(ctx, conn, request)
 		if err != nil {
