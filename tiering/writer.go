@@ -62,7 +62,10 @@ func (w *Writer) Append(ctx context.Context, p segment.Pointer, s segment.Sealed
 	next, err := w.rewrite(ctx, p, now, func(edit *manifest.Edit) error {
 		entry.Serial = w.issue()
 		edit.Append(entry)
-		return w.archive.store.Put(ctx, layout.Segments.Name(w.id, entry.Serial), built, built.Size())
+		if err := w.archive.store.Put(ctx, layout.Segments.Name(w.id, entry.Serial), built, built.Size()); err != nil {
+			return err
+		}
+		return built.Recheck()
 	})
 	if next.End == s.End {
 		w.archive.uploads.Add(ctx, 1)

@@ -1,6 +1,7 @@
 package replica_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"varve/broker/commitlog/disk/memdisk"
 	"varve/broker/replica"
 	"varve/metadata/model"
+	"varve/objectstore/faulty"
 	"varve/wire/batch"
 	"varve/wire/kafka"
 )
@@ -144,4 +146,19 @@ func TestLeaderFindsTheDamageThatAFollowerKeepsRefusing(t *testing.T) {
 	_, err = leader.partition().Fetch(replica.Fetch{Position: at, Follower: 2, BrokerEpoch: follower.set.BrokerEpoch(), AtLeastOne: true})
 	require.ErrorIs(t, err, kerr.KafkaStorageError)
 	require.ErrorAs(t, leader.partition().Status().Failure, new(*commitlog.DamageError))
+}
+
+func TestDamageDuringAnUploadIsNotArchived(t *testing.T) {
+	leader, _ := newPair(t)
+	leader.writeOne("to be spoilt")
+	file, err := leader.disk.Open("log/"+orders.String()+"/00000000000000000000.log", false)
+	require.NoError(t, err)
+	leader.store.SetHook(func(context.Context, faulty.Call) faulty.Verdict {
+		_, err := file.WriteAt([]byte{0xff}, batch.HeaderSize)
+		require.NoError(t, err)
+		return faulty.Pass
+	})
+	leader.pass(2 * time.Second)
+	require.Nil(t, leader.Image().Archive(orders))
+	require.ErrorContains(t, leader.partition().Status().Failure, "changed while it was being uploaded")
 }

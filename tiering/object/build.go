@@ -12,6 +12,9 @@ import (
 	"varve/wire/segment"
 )
 
+// recheckBytes is how much [Built.Recheck] reads at once: enough to spare system calls, and within a core's cache.
+const recheckBytes = 128 << 10
+
 // Built is an object ready for upload. It reads its batches from the sealed file, which must stay pinned.
 type Built struct {
 	// Extent covers the batches alone.
@@ -19,6 +22,8 @@ type Built struct {
 	LastEpoch  kafka.LeaderEpoch
 	FooterSpan Span
 
+	chunks  []Chunk
+	start   int64 // of the batches in their file
 	batches *io.SectionReader
 	tail    *bytes.Reader
 }
@@ -37,6 +42,8 @@ func Build(s segment.Sealed, chunkBytes int64) (*Built, error) {
 	b := &Built{
 		Extent:    segment.Extent{Start: s.Start, End: s.End, Size: s.Len, MaxTimestamp: kafka.NoTimestamp},
 		LastEpoch: footer.Epochs.Last(),
+		chunks:    footer.Chunks,
+		start:     s.Pos,
 		batches:   io.NewSectionReader(s.File, s.Pos, s.Len),
 	}
 	for _, c := range footer.Chunks {
@@ -75,6 +82,22 @@ func cutChunks(s segment.Sealed, chunkBytes int64) ([]Chunk, error) {
 		open.Len, open.Checksum = open.Index.Size, crc32.Update(open.Checksum, castagnoli, b)
 	}
 	return append(chunks, open), scanner.Err()
+}
+
+// Recheck reads the batches again, and returns a [*segment.DamageError] if they have changed since [Build]. A store
+// reads the file for itself, so only this, after the upload, shows that it was given what was verified.
+func (b *Built) Recheck() error {
+	sum, buffer := crc32.New(crc32.MakeTable(crc32.Castagnoli)), make([]byte, min(b.batches.Size(), recheckBytes))
+	for _, c := range b.chunks {
+		sum.Reset()
+		if _, err := io.CopyBuffer(sum, io.NewSectionReader(b.batches, c.Pos, c.Len), buffer); err != nil {
+			return err
+		}
+		if sum.Sum32() != c.Checksum {
+			return &segment.DamageError{Pos: b.start + c.Pos, Cause: errors.New("the file changed while it was being uploaded")}
+		}
+	}
+	return nil
 }
 
 // Size is the length of the whole object.
