@@ -178,7 +178,12 @@ func (w *world) checkHistories() {
 			if s.End != l.present().committed {
 				w.violate(Lost, "%s: ends at %d on n%d, but the high watermark had reached %d", l, s.End, id, l.present().committed)
 			}
-			if at, err := l.consumeUntil(p, partition, s.Start, s.End); err != nil && !l.replicas[id].damaged {
+			// A follower may have expired more, while it led, than its leader has yet. It sends those readers there.
+			from := s.Start
+			if !s.Leading && s.LocalStart > max(from, l.pointer.End) && l.present().expired(s.LocalStart) {
+				from = s.LocalStart
+			}
+			if at, err := l.consumeUntil(p, partition, from, s.End); err != nil && !l.replicas[id].damaged {
 				w.violate(Lost, "%s: n%d cannot serve offset %d: %v", l, id, at, err)
 			}
 		}
