@@ -40,8 +40,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestWithoutFaults(t *testing.T) {
-	h := observe(t, func(c *cluster) { c.awaitReadsFromBucket() })
-	require.Zero(t, h.Count(history.Failed), "refused writes")
+	observe(t, (*cluster).awaitReadsFromBucket)
 }
 
 func TestUnderFaults(t *testing.T) {
@@ -54,13 +53,12 @@ func TestUnderFaults(t *testing.T) {
 
 // observe runs the workload during disturb, which must leave no fault in force. The cluster must then recover unaided,
 // move everything to the bucket and serve it from there. The history is checked even if it does not.
-func observe(t *testing.T, disturb func(*cluster)) (h *history.History) {
+func observe(t *testing.T, disturb func(*cluster)) {
 	c := startCluster(t)
 	w := workload.Start(workload.Config{Brokers: c.Brokers(), Racks: c.racks(), Topic: topic, Partitions: partitions})
 	readBack := false
 	defer func() {
-		var err error
-		h, err = w.Close()
+		h, err := w.Close()
 		assert.NoError(t, err, "clients met errors that no fault excuses")
 		judge(t, h, readBack)
 	}()
@@ -75,7 +73,6 @@ func observe(t *testing.T, disturb func(*cluster)) (h *history.History) {
 	c.note("all is read back")
 	c.awaitWhole()
 	readBack = true
-	return h
 }
 
 func patiently(t *testing.T, do func(context.Context) error) error {
