@@ -159,6 +159,8 @@ func (w *Workload) complain(client string, partition int32, err error) {
 func (w *Workload) client(options ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.WithContext(w.open), kgo.SeedBrokers(w.Brokers...),
+		// Otherwise franz-go takes a broker that is killed during a connection's first request for one that wants SASL.
+		kgo.AlwaysRetryEOF(),
 		kgo.DialTimeout(attemptTimeout), kgo.RequestTimeoutOverhead(attemptTimeout), kgo.ProduceRequestTimeout(attemptTimeout),
 		kgo.MetadataMinAge(250 * time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 200 * time.Millisecond }),
 	}, options...)...)
