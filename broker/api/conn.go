@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -59,10 +60,16 @@ func (s *Server) serveConn(socket net.Conn, listener string) {
 	if c.peerSession != nil {
 		c.peerSession.close()
 	}
-	var network *net.OpError
-	if s.ctx.Err() == nil && !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrDeadlineExceeded) && !errors.As(err, &network) {
+	if s.ctx.Err() == nil && !wentAway(err) {
 		s.refused(socket, err)
 	}
+}
+
+// wentAway reports whether a connection ended by the other side's leaving or idling, and not for what it sent.
+func wentAway(err error) bool {
+	_, network := errors.AsType[*net.OpError](err)
+	return network || slices.ContainsFunc([]error{io.EOF, os.ErrDeadlineExceeded, syscall.EPIPE, syscall.ECONNRESET},
+		func(cause error) bool { return errors.Is(err, cause) })
 }
 
 func (c *conn) stopReading() {
