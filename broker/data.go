@@ -77,7 +77,7 @@ func (n *Node) cacheBytes() (int64, error) {
 // openReplicas recovers the logs and readies what drives them. They are closed in the order that leaves nothing
 // writing to a log when it is flushed.
 func (n *Node) openReplicas(data *dataFolder, b *bucket) (err error) {
-	if err := n.openGroups(); err != nil {
+	if err := n.openCoordinators(); err != nil {
 		return err
 	}
 	chores := runner.New(n.settings.UploadConcurrency, n.logger)
@@ -91,6 +91,8 @@ func (n *Node) openReplicas(data *dataFolder, b *bucket) (err error) {
 		n.undo = append(n.undo, func() error { return n.replicas.Close(logWorkers) })
 	}
 	n.onClose(n.groups.Close)
+	n.onClose(n.relay.Close)
+	n.onClose(n.transactions.Close)
 	n.onClose(chores.Close)
 	n.onClose(fetchers.Close)
 	if err != nil {

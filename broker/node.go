@@ -16,11 +16,12 @@ import (
 	"varve/broker/console"
 	"varve/broker/group"
 	"varve/broker/replica"
+	"varve/broker/txn"
+	"varve/broker/txn/relay"
 	"varve/metadata"
 	"varve/metadata/controller"
 	"varve/metadata/model"
 	"varve/metadata/settings"
-	"varve/wire/kafka"
 )
 
 // Node is a running node.
@@ -32,7 +33,11 @@ type Node struct {
 	console  *console.Server
 	metadata *metadata.Store
 	replicas *replica.Set
-	groups   *group.Coordinator
+	server   *api.Server
+
+	groups       *group.Coordinator
+	transactions *txn.Coordinator
+	relay        *relay.Relay
 
 	// ctx ends the node's own loops.
 	ctx    context.Context
@@ -78,18 +83,18 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.watchBucket(bucket); err != nil {
 		return err
 	}
-	server, err := api.New(api.Config{Settings: n.settings, Metadata: n.metadata, Replicas: n.replicas, Groups: n.groups,
-		LogDir: data.logDir, Logger: n.logger, Meter: n.meter})
+	n.server, err = api.New(api.Config{Settings: n.settings, Metadata: n.metadata, Replicas: n.replicas, Groups: n.groups,
+		Transactions: n.transactions, Relay: n.relay, LogDir: data.logDir, Logger: n.logger, Meter: n.meter})
 	if err != nil {
 		return err
 	}
-	n.onClose(server.Close)
-	server.ServePeers(n.ports.replication)
+	n.onClose(n.server.Close)
+	n.server.ServePeers(n.ports.replication)
 	if err := n.join(ctx, data); err != nil {
 		return err
 	}
 	for i, listener := range n.ports.clients {
-		server.Serve(listener, n.settings.Listeners[i].Name)
+		n.server.Serve(listener, n.settings.Listeners[i].Name)
 	}
 	n.metadata.ServeView(n.ports.view)
 	n.console.Ready(n.metadata)
@@ -185,40 +190,6 @@ func (n *Node) handOver() {
 	defer cancel()
 	if err := n.metadata.HandOver(ctx); err != nil {
 		n.logger.Warn("stopping without handing over partitions", "cause", err)
-	}
-}
-
-func (n *Node) openGroups() (err error) {
-	s, store := n.settings, n.metadata
-	n.groups, err = group.New(group.Config{
-		InitialRebalanceDelay: s.GroupInitialRebalanceDelay, MaxGroupSize: s.GroupMaxSize,
-		MinSessionTimeout: s.GroupMinSessionTimeout, MaxSessionTimeout: s.GroupMaxSessionTimeout,
-		MaxMetadataBytes: s.OffsetMetadataMaxBytes, WriteTimeout: s.OffsetsCommitTimeout,
-		Retention: s.OffsetsRetention, RetentionCheckInterval: s.OffsetsRetentionCheckInterval,
-		MaxBatchBytes: s.Topic(kafka.OffsetsTopic, nil, 0).MaxMessageBytes,
-		Partitions: func() int32 {
-			if topic := store.Image().Topic(kafka.OffsetsTopic); topic != nil {
-				return topic.Partitions
-			}
-			return 0
-		},
-		TopicID: func(name string) kafka.TopicID {
-			if topic := store.Image().Topic(name); topic != nil {
-				return topic.ID
-			}
-			return kafka.TopicID{}
-		},
-	}, n.logger, n.meter)
-	return err
-}
-
-func (n *Node) coordinate(topic string, index int32, term *replica.Term) {
-	switch {
-	case topic != kafka.OffsetsTopic:
-	case term == nil:
-		n.groups.Resign(index)
-	default:
-		n.groups.Lead(index, term.Epoch(), term)
 	}
 }
 

@@ -16,9 +16,11 @@ const FirstProduceByID = 13
 // ProduceRequest is a Produce request of version 3 or later. It is parsed by hand, because it is the one request
 // that may be large, and kmsg would allocate many times its size for a crafted one.
 type ProduceRequest struct {
-	Acks    int16
-	Timeout time.Duration
-	Topics  []ProduceTopic
+	// TransactionalID is empty if the request has none.
+	TransactionalID string
+	Acks            int16
+	Timeout         time.Duration
+	Topics          []ProduceTopic
 }
 
 // ProduceTopic has a Name or an ID, as the version dictates.
@@ -37,8 +39,7 @@ type ProducePartition struct {
 // ParseProduce parses a Produce frame.
 func ParseProduce(frame Frame) (ProduceRequest, error) {
 	r := fieldReader{Reader: kbin.Reader{Src: frame.Body}, flexible: frame.Flexible}
-	r.text() // the transactional id
-	request := ProduceRequest{Acks: r.Int16(), Timeout: time.Duration(r.Int32()) * time.Millisecond}
+	request := ProduceRequest{TransactionalID: string(r.text()), Acks: r.Int16(), Timeout: time.Duration(r.Int32()) * time.Millisecond}
 	partitions := 0
 	for t := r.count(); t > 0 && r.Ok(); t-- {
 		var topic ProduceTopic

@@ -25,6 +25,7 @@ import (
 type conn struct {
 	*Server
 	call
+	served []*endpoint // by key
 	socket net.Conn
 	reader *wire.Reader
 	// writer belongs to the second goroutine while unanswered is not 0, and to the first otherwise.
@@ -42,8 +43,8 @@ func (s *Server) serveConn(socket net.Conn, listener string) {
 	host, _, _ := net.SplitHostPort(socket.RemoteAddr().String())
 	c := &conn{Server: s, call: call{ctx: s.ctx, host: host, listener: listener}, socket: socket, writer: wire.NewWriter(socket)}
 	policy := wire.Policy{Budget: s.budget, MaxFrameBytes: s.settings.SocketRequestMaxBytes, Idle: s.settings.ConnectionsMaxIdle, Admit: c.admit}
-	if listener == peerListener {
-		policy.Budget = s.peerBudget
+	if c.served = s.endpoints; listener == peerListener {
+		c.served, policy.Budget = s.peerEndpoints, s.peerBudget
 	}
 	c.reader = wire.NewReader(s.ctx, socket, policy)
 	defer socket.Close()
@@ -79,10 +80,10 @@ func (c *conn) stopReading() {
 }
 
 func (c *conn) admit(key kmsg.Key, version int16, size int) (flexible bool, err error) {
-	if key < 0 || int(key) >= len(c.endpoints) || c.endpoints[key] == nil || c.listener == peerListener && key != kmsg.Fetch {
+	if key < 0 || int(key) >= len(c.served) || c.served[key] == nil {
 		return false, fmt.Errorf("request key %d (%s) is not served here", key, key.Name())
 	}
-	e := c.endpoints[key]
+	e := c.served[key]
 	switch {
 	case key != kmsg.Produce && size > e.frameBytes:
 		return false, fmt.Errorf("%s request of %d bytes exceeds the limit of %d", key.Name(), size, e.frameBytes)
@@ -129,7 +130,7 @@ func (c *conn) handle(frame wire.Frame) error {
 	if string(frame.ClientID) != c.clientID {
 		c.clientID = string(frame.ClientID)
 	}
-	e := c.endpoints[frame.Key]
+	e := c.served[frame.Key]
 	var request kmsg.Request
 	if frame.Version <= e.max {
 		var err error

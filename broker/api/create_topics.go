@@ -1,6 +1,6 @@
 // CreateTopics, versions 2 to 7.
 //
-// Departures from Kafka: the default replication factor follows the number of brokers. __consumer_offsets gets its
+// Departures from Kafka: the default replication factor follows the number of brokers. An internal topic gets its
 // usual settings however it is created. A timeout of 0 or less still waits for the outcome.
 
 package api
@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	useDefault           = -1
-	offsetsTopicReplicas = 3
+	useDefault            = -1
+	internalTopicReplicas = 3
 )
 
 func (s *Server) createTopics(c *call, req *kmsg.CreateTopicsRequest) kmsg.Response {
@@ -126,7 +126,11 @@ func manualAssignment(t kmsg.CreateTopicsRequestTopic) ([][]kafka.NodeID, error)
 }
 
 func (s *Server) defaultSpec(image *model.Image, name string) metadata.TopicSpec {
-	if name == kafka.OffsetsTopic {
+	if kafka.IsInternal(name) {
+		partitions, segmentBytes := s.settings.OffsetsTopicPartitions, s.settings.OffsetsTopicSegmentBytes
+		if name == kafka.TransactionsTopic {
+			partitions, segmentBytes = s.settings.TransactionsTopicPartitions, s.settings.TransactionsTopicSegmentBytes
+		}
 		// The controller adds replicas as brokers join.
 		usable := 0
 		for _, broker := range image.Brokers() {
@@ -135,8 +139,8 @@ func (s *Server) defaultSpec(image *model.Image, name string) metadata.TopicSpec
 			}
 		}
 		return metadata.TopicSpec{
-			Name: name, Partitions: int(s.settings.OffsetsTopicPartitions), ReplicationFactor: min(max(usable, 1), offsetsTopicReplicas),
-			Config: map[string]string{settings.CleanupPolicy: "compact", settings.SegmentBytes: fmt.Sprint(s.settings.OffsetsTopicSegmentBytes)},
+			Name: name, Partitions: int(partitions), ReplicationFactor: min(max(usable, 1), internalTopicReplicas),
+			Config: map[string]string{settings.CleanupPolicy: "compact", settings.SegmentBytes: fmt.Sprint(segmentBytes)},
 		}
 	}
 	// Voters that have yet to start count too, or a topic made in a cluster's first moments would go unreplicated.
@@ -154,9 +158,6 @@ func (s *Server) ensureTopic(ctx context.Context, name string) error {
 	if s.metadata.Image().Topic(name) != nil {
 		return nil
 	}
-	if name == kafka.TransactionsTopic {
-		return errNoTopic(name)
-	}
 	err := s.createTopic(ctx, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: useDefault, ReplicationFactor: useDefault}, false, new(kmsg.CreateTopicsResponseTopic))
 	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil
@@ -164,9 +165,9 @@ func (s *Server) ensureTopic(ctx context.Context, name string) error {
 	return err
 }
 
-// ensureOffsetsTopic creates __consumer_offsets unless it exists, and returns once this node's image has it.
-func (s *Server) ensureOffsetsTopic(ctx context.Context) error {
+// ensureInternalTopic creates a coordinator's topic unless it exists, and returns once this node's image has it.
+func (s *Server) ensureInternalTopic(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, autoCreateTimeout)
 	defer cancel()
-	return s.ensureTopic(ctx, kafka.OffsetsTopic)
+	return s.ensureTopic(ctx, name)
 }

@@ -1,7 +1,7 @@
 package api
 
-// FindCoordinator 0-6. The first one for a group creates the offsets topic. There is no coordinator for transactions
-// or share groups: those keys get an error that says so and that Java's clients do not retry.
+// FindCoordinator 0-6. The first one for a group or a transactional id creates the topic that holds it. There is no
+// coordinator for share groups: those keys get an error that says so and that Java's clients do not retry.
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"varve/broker/group"
+	"varve/broker/shard"
 	"varve/metadata/model"
 	"varve/wire/kafka"
 )
@@ -25,13 +25,13 @@ func (s *Server) findCoordinator(c *call, req *kmsg.FindCoordinatorRequest) kmsg
 	if req.Version < 4 {
 		keys = []string{req.CoordinatorKey}
 	}
-	refusal := s.prepareCoordinators(c.ctx, req.CoordinatorType)
+	topic, refusal := s.prepareCoordinators(c.ctx, req.CoordinatorType)
 	image := s.metadata.Image()
 	resp := kmsg.NewPtrFindCoordinatorResponse()
 	for _, key := range keys {
 		found, err := kmsg.FindCoordinatorResponseCoordinator{}, refusal
 		if err == nil {
-			found, err = groupCoordinator(image, key, c.listener)
+			found, err = coordinatorOf(image, topic, key, c.listener)
 		}
 		if err != nil {
 			found.NodeID, found.Port = -1, -1
@@ -46,32 +46,42 @@ func (s *Server) findCoordinator(c *call, req *kmsg.FindCoordinatorRequest) kmsg
 	return resp
 }
 
-func (s *Server) prepareCoordinators(ctx context.Context, keyType int8) error {
+// prepareCoordinators returns the internal topic that holds keys of a type.
+func (s *Server) prepareCoordinators(ctx context.Context, keyType int8) (topic string, err error) {
 	switch keyType {
 	case groupKeyType:
-		if err := s.ensureOffsetsTopic(ctx); err != nil {
-			return kafka.Errorf(kerr.CoordinatorNotAvailable, "creating %s: %w", kafka.OffsetsTopic, err)
-		}
-		return nil
+		topic = kafka.OffsetsTopic
 	case transactionKeyType:
-		return kafka.Errorf(kerr.UnsupportedVersion, "this broker does not support transactions")
+		topic = kafka.TransactionsTopic
 	case shareKeyType:
-		return kafka.Errorf(kerr.InvalidRequest, "this broker does not support share groups")
+		return "", kafka.Errorf(kerr.InvalidRequest, "this broker does not support share groups")
 	default:
-		return kafka.Errorf(kerr.InvalidRequest, "key type %d names no kind of coordinator", keyType)
+		return "", kafka.Errorf(kerr.InvalidRequest, "key type %d names no kind of coordinator", keyType)
 	}
+	if err := s.ensureInternalTopic(ctx, topic); err != nil {
+		return "", kafka.Errorf(kerr.CoordinatorNotAvailable, "creating %s: %w", topic, err)
+	}
+	return topic, nil
 }
 
-// groupCoordinator returns the leader of the group's partition of the offsets topic.
-func groupCoordinator(image *model.Image, id, listener string) (found kmsg.FindCoordinatorResponseCoordinator, err error) {
-	topic := image.Topic(kafka.OffsetsTopic)
+// coordinatorPartition returns the partition of an internal topic that holds a key, or nil if there is no such topic.
+func coordinatorPartition(image *model.Image, name, key string) *model.Partition {
+	topic := image.Topic(name)
 	if topic == nil {
-		return found, kafka.Errorf(kerr.CoordinatorNotAvailable, "%s does not exist yet", kafka.OffsetsTopic)
+		return nil
 	}
-	state := image.Partition(kafka.PartitionID{Topic: topic.ID, Index: group.PartitionFor(id, topic.Partitions)})
+	return image.Partition(kafka.PartitionID{Topic: topic.ID, Index: shard.PartitionFor(key, topic.Partitions)})
+}
+
+// coordinatorOf returns the leader of the key's partition of an internal topic.
+func coordinatorOf(image *model.Image, topic, key, listener string) (found kmsg.FindCoordinatorResponseCoordinator, err error) {
+	state := coordinatorPartition(image, topic, key)
+	if state == nil {
+		return found, kafka.Errorf(kerr.CoordinatorNotAvailable, "%s does not exist yet", topic)
+	}
 	leader := image.Broker(state.Leader)
 	if leader == nil || image.Live(leader.ID) == nil {
-		return found, kafka.Errorf(kerr.CoordinatorNotAvailable, "partition %d of %s has no leader", state.Index, kafka.OffsetsTopic)
+		return found, kafka.Errorf(kerr.CoordinatorNotAvailable, "partition %d of %s has no leader", state.Index, topic)
 	}
 	address, ok := leader.Listener(listener)
 	if !ok {

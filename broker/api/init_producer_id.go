@@ -1,14 +1,18 @@
 package api
 
-// InitProducerId 0-5, for idempotent producers. One with a transactional id is told that this node is not its
-// coordinator.
+// InitProducerId 0-5. Unlike in Kafka, one that has to abort a transaction first waits a moment for that, and a
+// producer that has been fenced cannot abort the transaction of its successor.
 
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/broker/txn"
+	"varve/wire/kafka"
 )
 
 // producerIDs is what is left of the block that this node last reserved. The rest of it is dropped at a restart,
@@ -20,21 +24,26 @@ type producerIDs struct {
 
 func (s *Server) initProducerID(c *call, req *kmsg.InitProducerIDRequest) kmsg.Response {
 	resp := kmsg.NewPtrInitProducerIDResponse()
-	resp.ProducerID, resp.ProducerEpoch = -1, -1
+	producer, err := s.initProducer(c.ctx, req)
+	resp.ProducerID, resp.ProducerEpoch, resp.ErrorCode = producer.ID, producer.Epoch, fencingCode(err, req.Version >= 4)
+	return resp
+}
+
+func (s *Server) initProducer(ctx context.Context, req *kmsg.InitProducerIDRequest) (kafka.Producer, error) {
 	switch {
 	case (req.ProducerID == -1) != (req.ProducerEpoch == -1), req.TransactionalID != nil && *req.TransactionalID == "":
-		resp.ErrorCode = kerr.InvalidRequest.Code
+		return txn.NoProducer(), kerr.InvalidRequest
 	case req.TransactionalID != nil:
-		resp.ErrorCode = kerr.NotCoordinator.Code
-	default:
-		id, err := s.nextProducerID(c.ctx)
-		if err != nil {
-			resp.ErrorCode = kerr.CoordinatorLoadInProgress.Code // a timeout would be fatal to old clients
-			break
-		}
-		resp.ProducerID, resp.ProducerEpoch = id, 0
+		return s.transactions.Init(ctx, txn.Init{
+			ID: *req.TransactionalID, Timeout: time.Duration(req.TransactionTimeoutMillis) * time.Millisecond,
+			Was: kafka.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch},
+		}, s.nextProducerID)
 	}
-	return resp
+	id, err := s.nextProducerID(ctx)
+	if err != nil {
+		return txn.NoProducer(), err
+	}
+	return kafka.Producer{ID: id}, nil
 }
 
 func (s *Server) nextProducerID(ctx context.Context) (int64, error) {
@@ -46,7 +55,7 @@ func (s *Server) nextProducerID(ctx context.Context) (int64, error) {
 	if ids.next == ids.end {
 		first, err := s.metadata.ReserveProducerIDs(ctx, producerIDBlock)
 		if err != nil {
-			return 0, err
+			return 0, kafka.Errorf(kerr.CoordinatorLoadInProgress, "%w", err) // a timeout would be fatal to old clients
 		}
 		ids.next, ids.end = first, first+producerIDBlock
 	}

@@ -32,6 +32,11 @@ const (
 	producerIDBlock   = 1000
 	producerIDTimeout = 2 * time.Second
 
+	// markerTimeout is how long a leader waits for markers to be acknowledged before their coordinator must ask again.
+	markerTimeout = 5 * time.Second
+	// maxPatternBytes bounds a regular expression that is to be matched against every id (INVALID_REGULAR_EXPRESSION).
+	maxPatternBytes = 4096
+
 	// acceptPause follows a failed accept, as when descriptors have run out.
 	acceptPause = 100 * time.Millisecond
 	// closeGrace is how long a stopping node waits to answer the writes that it has taken.

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"varve/broker/group"
+	"varve/metadata/model"
 	"varve/wire/kafka"
 )
 
@@ -30,11 +31,7 @@ func (s *Server) offsetCommit(c *call, req *kmsg.OffsetCommitRequest) kmsg.Respo
 			if err != nil {
 				continue
 			}
-			position := group.Position{TopicID: state.TopicID, Offset: kafka.Offset(asked.Offset), LeaderEpoch: kafka.LeaderEpoch(asked.LeaderEpoch)}
-			if asked.Metadata != nil {
-				position.Metadata = *asked.Metadata
-			}
-			commit.Positions = append(commit.Positions, group.PartitionPosition{Partition: group.Partition{Topic: state.Topic, Index: state.Index}, Position: position})
+			commit.Positions = append(commit.Positions, positionIn(state, asked.Offset, asked.LeaderEpoch, asked.Metadata))
 			codes = append(codes, &answers[i].ErrorCode)
 		}
 	}
@@ -45,4 +42,12 @@ func (s *Server) offsetCommit(c *call, req *kmsg.OffsetCommitRequest) kmsg.Respo
 		*codes[i] = kafka.Code(err)
 	}
 	return resp
+}
+
+func positionIn(state *model.Partition, offset int64, leaderEpoch int32, metadata *string) group.PartitionPosition {
+	position := group.Position{TopicID: state.TopicID, Offset: kafka.Offset(offset), LeaderEpoch: kafka.LeaderEpoch(leaderEpoch)}
+	if metadata != nil {
+		position.Metadata = *metadata
+	}
+	return group.PartitionPosition{Partition: group.Partition{Topic: state.Topic, Index: state.Index}, Position: position}
 }

@@ -20,7 +20,7 @@ func (s *Server) offsetFetch(_ *call, req *kmsg.OffsetFetchRequest) kmsg.Respons
 	}
 	resp := kmsg.NewPtrOffsetFetchResponse()
 	for _, asked := range firstOfEach(req.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }) {
-		topics, err := s.fetchOffsets(asked.Group, asked.Topics, req.Version >= 10)
+		topics, err := s.fetchOffsets(asked.Group, asked.Topics, req.Version >= 10, req.RequireStable)
 		resp.Groups = append(resp.Groups, kmsg.OffsetFetchResponseGroup{Group: asked.Group, Topics: topics, ErrorCode: kafka.Code(err)})
 	}
 	return resp
@@ -34,7 +34,7 @@ func (s *Server) offsetFetchOfOneGroup(req *kmsg.OffsetFetchRequest) kmsg.Respon
 	for i, topic := range req.Topics {
 		asked[i].Topic, asked[i].Partitions = topic.Topic, topic.Partitions
 	}
-	topics, err := s.fetchOffsets(req.Group, asked, false)
+	topics, err := s.fetchOffsets(req.Group, asked, false, req.RequireStable)
 	if err != nil && req.Version < 2 { // which has no code but the partitions'
 		for _, topic := range asked {
 			topics = append(topics, unfetched(topic, err))
@@ -53,13 +53,13 @@ func (s *Server) offsetFetchOfOneGroup(req *kmsg.OffsetFetchRequest) kmsg.Respon
 }
 
 // fetchOffsets takes nil for all that the group has.
-func (s *Server) fetchOffsets(groupID string, asked []kmsg.OffsetFetchRequestGroupTopic, byID bool) ([]fetchedTopic, error) {
+func (s *Server) fetchOffsets(groupID string, asked []kmsg.OffsetFetchRequestGroupTopic, byID, requireStable bool) ([]fetchedTopic, error) {
 	image := s.metadata.Image()
 	if asked == nil {
 		all, err := s.groups.FetchAll(groupID)
 		var topics []fetchedTopic
 		for _, p := range all {
-			topics = appendFetched(topics, p.Partition, p.TopicID, p.Position)
+			topics = appendFetched(topics, p.Partition, p.TopicID, p.Position, requireStable)
 		}
 		return topics, err
 	}
@@ -85,18 +85,22 @@ func (s *Server) fetchOffsets(groupID string, asked []kmsg.OffsetFetchRequestGro
 		return nil, err
 	}
 	for i, p := range partitions {
-		topics = appendFetched(topics, p, ids[p.Topic], positions[i])
+		topics = appendFetched(topics, p, ids[p.Topic], positions[i], requireStable)
 	}
 	return topics, nil
 }
 
 // appendFetched adds a position to the last topic, or to a new one if the last is another.
-func appendFetched(topics []fetchedTopic, p group.Partition, id kafka.TopicID, position group.Position) []fetchedTopic {
+func appendFetched(topics []fetchedTopic, p group.Partition, id kafka.TopicID, position group.Position, requireStable bool) []fetchedTopic {
+	var err error
+	if requireStable && position.Unstable {
+		position, err = group.NoPosition(), kerr.UnstableOffsetCommit
+	}
 	if len(topics) == 0 || topics[len(topics)-1].Topic != p.Topic {
 		topics = append(topics, fetchedTopic{Topic: p.Topic, TopicID: id})
 	}
 	last := &topics[len(topics)-1]
-	last.Partitions = append(last.Partitions, fetchedPartition(p.Index, position, nil))
+	last.Partitions = append(last.Partitions, fetchedPartition(p.Index, position, err))
 	return topics
 }
 

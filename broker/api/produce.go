@@ -43,6 +43,10 @@ func (c *conn) produce(frame wire.Frame) error {
 	p.header.ClientID, p.response.Version = nil, frame.Version
 	p.response.Topics = make([]kmsg.ProduceResponseTopic, len(request.Topics))
 	image := c.metadata.Image()
+	var unconfirmed map[kafka.PartitionID]error
+	if request.TransactionalID != "" {
+		unconfirmed = c.confirmProduce(c.call.ctx, image, request, frame.Version)
+	}
 	var failure error
 	for t, topic := range request.Topics {
 		replies := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
@@ -54,7 +58,10 @@ func (c *conn) produce(frame wire.Frame) error {
 			state, err := find(image, topic.Name, topic.ID, frame.Version >= wire.FirstProduceByID, partition.Index)
 			if err == nil {
 				write.id = state.ID()
-				err = c.appendBatch(image, state, partition.Records, request.Acks, frame.Version, &write)
+				err = unconfirmed[write.id]
+			}
+			if err == nil {
+				err = c.appendBatch(image, state, partition.Records, &request, frame.Version, &write)
 			}
 			if err != nil {
 				failure = err
@@ -75,12 +82,15 @@ func (c *conn) produce(frame wire.Frame) error {
 	return nil
 }
 
-func (s *Server) appendBatch(image *model.Image, state *model.Partition, records []byte, acks, version int16, write *pendingWrite) error {
+func (s *Server) appendBatch(image *model.Image, state *model.Partition, records []byte, request *wire.ProduceRequest, version int16, write *pendingWrite) error {
+	acks := request.Acks
 	switch {
 	case acks < -1 || acks > 1:
 		return kafka.Errorf(kerr.InvalidRequiredAcks, "acks is %d; it must be 0, 1 or -1", acks)
 	case kafka.IsInternal(state.Topic):
 		return kafka.Errorf(kerr.InvalidTopicException, "only its coordinator may write to %s", state.Topic)
+	case request.TransactionalID == "" && isTransactional(records):
+		return kafka.Errorf(kerr.TransactionalIDAuthorizationFailed, "a request with a transactional batch must name its transactional id")
 	case version < 7 && len(records) >= batch.HeaderSize && batch.Batch(records).Codec() == batch.Zstd:
 		return kafka.Errorf(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
 	}

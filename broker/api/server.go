@@ -12,11 +12,14 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.opentelemetry.io/otel/metric"
 	"golang.org/x/time/rate"
 
 	"varve/broker/group"
 	"varve/broker/replica"
+	"varve/broker/txn"
+	"varve/broker/txn/relay"
 	"varve/metadata"
 	"varve/metadata/model"
 	"varve/metadata/settings"
@@ -26,10 +29,12 @@ import (
 
 // Config is what a [Server] needs from its node.
 type Config struct {
-	Settings *settings.Broker
-	Metadata *metadata.Store
-	Replicas *replica.Set
-	Groups   *group.Coordinator
+	Settings     *settings.Broker
+	Metadata     *metadata.Store
+	Replicas     *replica.Set
+	Groups       *group.Coordinator
+	Transactions *txn.Coordinator
+	Relay        *relay.Relay
 	// LogDir is the folder that DescribeLogDirs speaks of.
 	LogDir string
 	Logger *slog.Logger
@@ -38,17 +43,19 @@ type Config struct {
 
 // Server answers requests on any number of listeners.
 type Server struct {
-	settings *settings.Broker
-	metadata *metadata.Store
-	replicas *replica.Set
-	groups   *group.Coordinator
-	logDir   string
-	logger   *slog.Logger
-	metrics  metrics
+	settings     *settings.Broker
+	metadata     *metadata.Store
+	replicas     *replica.Set
+	groups       *group.Coordinator
+	transactions *txn.Coordinator
+	relay        *relay.Relay
+	logDir       string
+	logger       *slog.Logger
+	metrics      metrics
 
 	refusalLog, coldReadLog rate.Sometimes
 
-	endpoints []*endpoint // by key
+	endpoints, peerEndpoints []*endpoint // by key
 	// Followers have a budget of their own, so that no client can hold up replication.
 	budget, peerBudget *wire.Budget
 	sessions           *sessionCache
@@ -65,11 +72,12 @@ type Server struct {
 func New(config Config) (*Server, error) {
 	s := &Server{
 		settings: config.Settings, metadata: config.Metadata, replicas: config.Replicas, groups: config.Groups,
-		logDir: config.LogDir, logger: config.Logger,
-		endpoints:  indexByKey(table()),
-		budget:     wire.NewBudget(config.Settings.QueuedMaxRequestBytes),
-		peerBudget: wire.NewBudget(config.Settings.QueuedMaxRequestBytes),
-		sessions:   newSessionCache(config.Settings.FetchSessionSlots),
+		transactions: config.Transactions, relay: config.Relay, logDir: config.LogDir, logger: config.Logger,
+		endpoints:     indexByKey(table()),
+		peerEndpoints: indexByKey(peerTable()),
+		budget:        wire.NewBudget(config.Settings.QueuedMaxRequestBytes),
+		peerBudget:    wire.NewBudget(config.Settings.QueuedMaxRequestBytes),
+		sessions:      newSessionCache(config.Settings.FetchSessionSlots),
 	}
 	s.refusalLog.Interval, s.coldReadLog.Interval = repeatLogInterval, repeatLogInterval
 	s.ctx, s.stop = context.WithCancel(context.Background())
@@ -77,7 +85,7 @@ func New(config Config) (*Server, error) {
 	return s, s.instrument(config.Meter)
 }
 
-// peerListener is the name of the listener that followers fetch from. No client listener can have it.
+// peerListener is the name of the listener that other nodes reach. No client listener can have it.
 const peerListener = ""
 
 // Serve takes over a listener for clients, who are told the addresses of the listeners with that name.
@@ -86,8 +94,13 @@ func (s *Server) Serve(listener net.Listener, name string) {
 	s.running.Go(func() { s.accept(listener, name) })
 }
 
-// ServePeers takes over the listener for followers, on which only their fetches are answered.
+// ServePeers takes over the listener for other nodes, on which only their fetches, markers and confirmations are answered.
 func (s *Server) ServePeers(listener net.Listener) { s.Serve(listener, peerListener) }
+
+// AnswerPeer serves a marker or a confirmation that this node would otherwise send to its own peer listener.
+func (s *Server) AnswerPeer(ctx context.Context, request kmsg.Request) kmsg.Response {
+	return s.peerEndpoints[request.Key()].handle(s, &call{ctx: ctx, listener: peerListener}, request)
+}
 
 func (s *Server) accept(listener net.Listener, name string) {
 	for {

@@ -2,6 +2,8 @@ package api
 
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/broker/txn/relay"
 )
 
 // endpoint is one Kafka request. The table of them drives dispatch, ApiVersions and docs/apis.md.
@@ -45,6 +47,14 @@ func table() []endpoint {
 		row(0, 3, controlFrameBytes, (*Server).deleteGroups),
 		row(0, 0, listFrameBytes, (*Server).offsetDelete),
 
+		row(0, 3, listFrameBytes, (*Server).addPartitionsToTxn),
+		row(0, 4, controlFrameBytes, (*Server).addOffsetsToTxn),
+		row(0, 6, listFrameBytes, (*Server).txnOffsetCommit),
+		row(0, 5, controlFrameBytes, (*Server).endTxn),
+		row(0, 0, listFrameBytes, (*Server).describeProducers),
+		row(0, 0, controlFrameBytes, (*Server).describeTransactions),
+		row(0, 2, controlFrameBytes, (*Server).listTransactions),
+
 		row(0, 13, listFrameBytes, (*Server).describeMetadata),
 		row(0, 0, listFrameBytes, (*Server).describeTopicPartitions),
 		row(2, 7, listFrameBytes, (*Server).createTopics),
@@ -62,6 +72,15 @@ func table() []endpoint {
 		row(0, 2, controlFrameBytes, (*Server).describeQuorum),
 		row(0, 1, controlFrameBytes, (*Server).addRaftVoter),
 		row(0, 0, controlFrameBytes, (*Server).removeRaftVoter),
+	}
+}
+
+// peerTable is all that the peer listener serves.
+func peerTable() []endpoint {
+	return []endpoint{
+		{key: kmsg.Fetch, min: 4, max: 18, frameBytes: listFrameBytes},
+		row(relay.AddPartitionsVersion, relay.AddPartitionsVersion, listFrameBytes, (*Server).addPartitionsForLeader),
+		row(relay.WriteMarkersVersion, relay.WriteMarkersVersion, listFrameBytes, (*Server).writeTxnMarkers),
 	}
 }
 

@@ -46,6 +46,8 @@ type contents struct {
 	epochs    segment.Epochs
 	producers segment.Producers
 	aborts    segment.Aborts
+	// ended lists, by marker, the transactions whose markers may still be above the high watermark.
+	ended []segment.Ended
 	// unflushedEpoch is a recorded election that is not yet durable, or 0. A first election has nothing to record.
 	unflushedEpoch kafka.LeaderEpoch
 	// touchedAt is the time of the last append or recovery: no batch arrived later.
@@ -175,6 +177,9 @@ func (c *contents) take(s *logSegment, b batch.Batch, now int64) error {
 	}
 	if abort != nil {
 		c.aborts = append(c.aborts, *abort)
+	}
+	if b.IsControl() {
+		c.noteMarker(b)
 	}
 	c.epochs = c.epochs.With(b.LeaderEpoch(), c.end)
 	s.index.Add(b)

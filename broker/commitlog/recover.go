@@ -221,6 +221,6 @@ func (r *recovery) adoptSummary(s *logSegment, known *summary) error {
 	}
 	s.summarised = known.Size
 	r.end, r.epochs, r.producers = known.End, known.epochs, known.producers
-	r.aborts = append(r.aborts, known.aborts...)
+	r.aborts, r.ended = append(r.aborts, known.aborts...), known.producers.Ended()
 	return nil
 }

@@ -151,10 +151,13 @@ func (w *world) commit(c command) {
 		Group: c.group(), Generation: cl.generationFor(c), Identity: cl.identity(c),
 		RetentionMillis: c.duration("retention", -time.Millisecond).Milliseconds(),
 	}
+	if id := c.number("producer", -1); id >= 0 {
+		commit.Transaction = &kafka.Producer{ID: int64(id)}
+	}
 	partitions, offsets := parsePartitions(c.args[1:])
 	for i, p := range partitions {
 		id := kafka.TopicID{byte(c.number("topic-id", int(w.topics[p.Topic][0])))}
-		position := Position{id, offsets[i], kafka.LeaderEpoch(c.number("epoch", -1)), c.text("metadata", "")}
+		position := Position{id, offsets[i], kafka.LeaderEpoch(c.number("epoch", -1)), c.text("metadata", ""), false}
 		commit.Positions = append(commit.Positions, PartitionPosition{p, position})
 	}
 	w.step(func() {
@@ -162,6 +165,15 @@ func (w *world) commit(c command) {
 			w.say("%s commit: %s", cl.name, showErrors(outcomes...))
 			w.onCommit(commit, outcomes)
 		}))
+	})
+}
+
+// marker commit|abort producer=N
+func (w *world) marker(c command) {
+	r := markerRecord{producer: kafka.Producer{ID: int64(c.number("producer", 0))}}
+	r.Commit = c.args[0] == "commit"
+	w.step(func() {
+		w.machine.Write("", []record{r}, once(w, func(err error) { w.say("marker: %s", showErrors(err)) }))
 	})
 }
 
@@ -177,6 +189,9 @@ func (w *world) fetch(c command) {
 	}
 	for _, p := range found {
 		w.say("%s/%d at %d, epoch %d %s", p.Topic, p.Index, p.Offset, p.LeaderEpoch, p.Metadata)
+		if p.Unstable {
+			w.say("which is unstable")
+		}
 	}
 	if found == nil {
 		w.say("nothing")

@@ -2,16 +2,16 @@ package group
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
-	"sync"
+	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"go.opentelemetry.io/otel/metric"
 
+	"varve/broker/shard"
+	"varve/wire/batch"
 	"varve/wire/kafka"
 )
 
@@ -21,10 +21,7 @@ type Coordinator struct {
 	config  Config
 	logger  *slog.Logger
 	metrics *metrics
-	running sync.WaitGroup
-
-	mu     sync.RWMutex
-	shards map[int32]*shard // nil once closed
+	shards  *shard.Set[*machine]
 }
 
 // New returns a coordinator that leads nothing yet.
@@ -32,7 +29,11 @@ func New(config Config, logger *slog.Logger, meter metric.Meter) (*Coordinator, 
 	if config.RetentionCheckInterval <= 0 {
 		return nil, errors.New("offsets.retention.check.interval.ms must be positive")
 	}
-	c := &Coordinator{config: config, logger: logger, shards: map[int32]*shard{}}
+	c := &Coordinator{config: config, logger: logger}
+	c.shards = shard.NewSet(shard.Config[*machine]{
+		Partitions: config.Partitions, Logger: logger.With("topic", kafka.OffsetsTopic), Load: c.load, Stepped: c.report,
+		Loaded: func(took time.Duration) { c.metrics.loadTime.Record(context.Background(), took.Seconds()) },
+	})
 	var err error
 	if c.metrics, err = newMetrics(meter, c.countGroups); err != nil {
 		return nil, fmt.Errorf("group metrics: %w", err)
@@ -40,110 +41,56 @@ func New(config Config, logger *slog.Logger, meter metric.Meter) (*Coordinator, 
 	return c, nil
 }
 
-// Lead takes over a partition of the offsets topic, in place of any earlier epoch of it. It does not block: the
-// partition's groups get COORDINATOR_LOAD_IN_PROGRESS until the log is read. It does nothing if the partition is
-// already led under this epoch or a later one.
-func (c *Coordinator) Lead(partition int32, epoch kafka.LeaderEpoch, log Log) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	old := c.shards[partition]
-	if c.shards == nil || old != nil && old.epoch >= epoch {
-		return
-	}
-	if old != nil {
-		old.resign()
-	}
-	s := &shard{epoch: epoch, log: log, logger: c.logger.With("offsets_partition", partition), metrics: c.metrics, running: &c.running}
-	s.ctx, s.resign = context.WithCancel(context.Background())
-	c.shards[partition] = s
-	s.start(c.config)
+func (c *Coordinator) load() (replay func(batch.Batch) error, build func(time.Time) *machine) {
+	stored := newSnapshot()
+	return stored.replay, func(now time.Time) *machine { return newMachine(c.config, defaultLimits(), randomUUID, now, stored) }
 }
 
-// Resign forgets a partition's groups, if it is led, and answers those who wait with NOT_COORDINATOR. It does not
-// block, so a call to the partition's log may still be under way.
-func (c *Coordinator) Resign(partition int32) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if s := c.shards[partition]; s != nil {
-		s.resign()
-		delete(c.shards, partition)
-	}
+// Lead is [shard.Set.Lead] for a partition of the offsets topic.
+func (c *Coordinator) Lead(partition int32, epoch kafka.LeaderEpoch, log shard.Log) {
+	c.shards.Lead(partition, epoch, log)
 }
+
+// Resign is [shard.Set.Resign] for a partition of the offsets topic.
+func (c *Coordinator) Resign(partition int32) { c.shards.Resign(partition) }
 
 // Close resigns every partition for good, and returns when no log is in use.
 func (c *Coordinator) Close() {
-	c.mu.Lock()
-	for _, s := range c.shards {
-		s.resign()
-	}
-	c.shards = nil
-	c.mu.Unlock()
-	c.running.Wait()
+	c.shards.Close()
 	if err := c.metrics.census.Unregister(); err != nil {
 		c.logger.Warn("cannot unregister group metrics", "error", err)
 	}
 }
 
-func (c *Coordinator) shardOf(group string) (*shard, error) {
-	partitions := c.config.Partitions()
-	if partitions == 0 {
-		return nil, kerr.NotCoordinator
-	}
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	if s := c.shards[PartitionFor(group, partitions)]; s != nil {
-		return s, nil
-	}
-	return nil, kerr.NotCoordinator
-}
-
-func (c *Coordinator) allShards() []*shard {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return slices.Collect(maps.Values(c.shards))
-}
-
 func (c *Coordinator) countGroups() map[state]int64 {
 	counts := map[state]int64{}
-	for _, s := range c.allShards() {
-		s.tell(func(m *machine) {
-			for _, g := range m.groups {
-				counts[g.state]++
-			}
-		})
-	}
+	_ = c.shards.Each(func(m *machine) { // groups that are loading are not counted
+		for _, g := range m.groups {
+			counts[g.state]++
+		}
+	})
 	return counts
 }
 
-// run runs an event that is answered at once, and returns its error or the reason why it did not run.
-func (c *Coordinator) run(group string, event func(*machine) error) error {
-	s, err := c.shardOf(group)
-	if err != nil {
-		return err
+func (c *Coordinator) report(s *shard.Shard[*machine], m *machine) {
+	ctx := context.Background()
+	for _, n := range m.notices {
+		level := slog.LevelInfo
+		switch n.kind {
+		case generationStarted:
+			c.metrics.rebalances.Add(ctx, 1)
+		case writeFailed:
+			c.metrics.failedWrites.Add(ctx, 1)
+			level = slog.LevelWarn
+		}
+		s.Logger.Log(ctx, level, string(n.kind), "group", n.group, "detail", n.detail)
 	}
-	if refusal := s.run(func(m *machine) { err = event(m) }); refusal != nil {
-		return refusal
-	}
-	return err
+	m.notices = nil
 }
 
-// ask runs an event and waits for its reply. Giving up does not take the event back.
-func ask[T any](ctx context.Context, c *Coordinator, group string, event func(m *machine, reply func(T))) (T, error) {
-	var none T
-	s, err := c.shardOf(group)
-	if err != nil {
-		return none, err
-	}
-	replies := make(chan T, 1)
-	if err := s.run(func(m *machine) { event(m, func(reply T) { replies <- reply }) }); err != nil {
-		return none, err
-	}
-	select {
-	case reply := <-replies:
-		return reply, nil
-	case <-s.ctx.Done():
-		return none, kerr.NotCoordinator
-	case <-ctx.Done():
-		return none, kerr.CoordinatorNotAvailable
-	}
+// randomUUID returns 128 random bits in the form that Kafka's member ids end with.
+func randomUUID() string {
+	var b [16]byte
+	rand.Read(b[:])
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }

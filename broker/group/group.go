@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/broker/shard"
 )
 
 // state is where a group stands in the classic protocol, under the name that clients know.
@@ -36,16 +38,16 @@ type group struct {
 	leader       string // may name a member that has gone, until the next generation
 
 	members    map[string]*member
-	instances  map[string]*member // the static members, by instance id
-	invited    map[string]*timer  // ids handed out with MEMBER_ID_REQUIRED and not yet used
-	supporters map[string]int     // how many members offer each protocol
-	admitted   int                // members ever added
-	joining    int                // members whose JoinGroup awaits its reply
+	instances  map[string]*member      // the static members, by instance id
+	invited    map[string]*shard.Timer // ids handed out with MEMBER_ID_REQUIRED and not yet used
+	supporters map[string]int          // how many members offer each protocol
+	admitted   int                     // members ever added
+	joining    int                     // members whose JoinGroup awaits its reply
 
-	gathering bool  // in the initial delay, which ends only by its timer
-	newcomers bool  // somebody arrived during this round of the initial delay
-	assigning bool  // this generation's assignment is being stored
-	deadline  timer // of the joins while preparing, and of the syncs afterwards
+	gathering bool        // in the initial delay, which ends only by its timer
+	newcomers bool        // somebody arrived during this round of the initial delay
+	assigning bool        // this generation's assignment is being stored
+	deadline  shard.Timer // of the joins while preparing, and of the syncs afterwards
 }
 
 type member struct {
@@ -57,7 +59,7 @@ type member struct {
 
 	isNew    bool // has not been in a generation yet
 	owesSync bool
-	session  timer
+	session  shard.Timer
 	onJoin   func(*kmsg.JoinGroupResponse)
 	onSync   func(*kmsg.SyncGroupResponse)
 }
@@ -90,7 +92,7 @@ type Identity struct {
 func newGroup(id string, now time.Time) *group {
 	return &group{
 		id: id, state: empty, since: now,
-		members: map[string]*member{}, instances: map[string]*member{}, invited: map[string]*timer{}, supporters: map[string]int{},
+		members: map[string]*member{}, instances: map[string]*member{}, invited: map[string]*shard.Timer{}, supporters: map[string]int{},
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/shard"
 	"varve/wire/kafka"
 )
 
@@ -160,10 +161,10 @@ func (m *machine) joinWithoutID(g *group, j joinRequest, reply func(*kmsg.JoinGr
 
 // invite reserves a member id for one session timeout. A rebalance waits for it as for a member (KIP-394).
 func (m *machine) invite(g *group, j joinRequest) {
-	id, lapse := j.MemberID, new(timer)
+	id, lapse := j.MemberID, new(shard.Timer)
 	g.invited[id] = lapse
 	m.invitations++
-	m.after(lapse, j.sessionTimeout, func() {
+	m.After(lapse, j.sessionTimeout, func() {
 		m.withdrawInvitation(g, id)
 		m.completeJoinIfReady(g)
 	})
@@ -175,7 +176,7 @@ func (m *machine) withdrawInvitation(g *group, memberID string) bool {
 	if lapse == nil {
 		return false
 	}
-	m.timers.stop(lapse)
+	m.Stop(lapse)
 	delete(g.invited, memberID)
 	m.invitations--
 	return true
@@ -186,7 +187,7 @@ func (m *machine) admit(g *group, j joinRequest, reply func(*kmsg.JoinGroupRespo
 	mem := g.add(j.Identity, j.profile)
 	mem.isNew = true
 	g.holdJoin(mem, reply)
-	m.after(&mem.session, newMemberTimeout, func() { m.endSession(g, mem) })
+	m.After(&mem.session, newMemberTimeout, func() { m.endSession(g, mem) })
 	m.rebalance(g, mem.id+" joined"+j.reason)
 }
 
@@ -222,7 +223,7 @@ func (m *machine) replaceInstance(g *group, mem *member, j joinRequest, reply fu
 		return
 	}
 	// The new id is stored before it is told, or a reload would fence the new incarnation.
-	m.write(g.id, g.record(presentAssignment), func(err error) {
+	m.Write(g.id, g.record(presentAssignment), func(err error) {
 		if g.members[j.MemberID] != mem || g.state != stable || mem.onJoin == nil {
 			return // it was replaced, removed or drawn into a rebalance, and is answered there
 		}

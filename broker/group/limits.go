@@ -40,8 +40,4 @@ const (
 
 	// minJoinExtension keeps a rebalance that nobody has joined from spinning on a rebalance timeout of zero.
 	minJoinExtension = time.Second
-
-	// A failed wait for acknowledgement is repeated after retryPause. A failed load doubles it up to maxRetryPause.
-	retryPause    = 100 * time.Millisecond
-	maxRetryPause = 10 * time.Second
 )

@@ -18,7 +18,7 @@ func testConfig(topicID func(string) kafka.TopicID) Config {
 	}
 }
 
-// memoryLog is a [Log] whose calls can be made to fail or wait.
+// memoryLog is a shard's log whose calls can be made to fail or wait.
 type memoryLog struct {
 	mu        sync.Mutex
 	batches   []batch.Batch

@@ -7,32 +7,29 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"varve/broker/shard"
 	"varve/wire/batch"
 	"varve/wire/kafka"
 )
 
-// machine makes one shard's decisions. It reads no clock and does no I/O: every event runs inside [machine.step].
+// machine makes one shard's decisions. It reads no clock and does no I/O: every event runs inside [shard.Core.Step].
 // An event that cannot be answered at once is given a reply function, which is called exactly once, in that step or
 // a later one, and must neither block nor call the machine.
 type machine struct {
+	shard.Core[record]
 	config Config
 	limits limits
 	newID  func() string // the unique part of a member id
 
-	now         time.Time
-	timers      timers
 	groups      map[string]*group
 	invitations int // in all groups
 
 	// There are two views of the offsets. Decisions read appended, so that an expiry cannot remove a commit that is
 	// ahead of it in the log. Clients read acknowledged, so that they see nothing that a failover could take back.
-	appended, acknowledged offsetTable
-	retentionCheck         timer
+	appended, acknowledged *ledger
+	retentionCheck         shard.Timer
 
-	outbox   []*write   // decided in this step, and not yet appended
-	inFlight []inFlight // appended and not yet acknowledged, in log order
-	backlog  int        // bytes in flight
-	notices  []notice   // for the shard to take after each step
+	notices []notice // for the shard to take after each step
 }
 
 // notice is something that an operator may want to know of.
@@ -52,14 +49,17 @@ const (
 	writeFailed       noticeKind = "group state was not stored"
 )
 
-// appender is [Log.Append].
-type appender func(batch.Batch) (kafka.Offset, error)
-
 // newMachine takes over a snapshot, all of which must be acknowledged. Every member's session starts afresh.
 func newMachine(config Config, limits limits, newID func() string, now time.Time, stored *snapshot) *machine {
 	m := &machine{
-		config: config, limits: limits, newID: newID, now: now,
+		config: config, limits: limits, newID: newID,
 		groups: map[string]*group{}, appended: stored.offsets, acknowledged: stored.offsets.clone(),
+	}
+	m.Core = shard.Core[record]{
+		Now: now, Topic: kafka.OffsetsTopic, WriteTimeout: config.WriteTimeout, MaxBacklog: limits.backlog,
+		Pack:     func(records []record) (batch.Batch, error) { return pack(records, m.Now, m.config.MaxBatchBytes) },
+		Appended: m.applyAppended, Acknowledged: m.acknowledged.apply,
+		Failed: func(group string, cause error) { m.notify(writeFailed, group, cause.Error()) },
 	}
 	m.scheduleRetentionCheck()
 	for _, id := range slices.Sorted(maps.Keys(stored.groups)) {
@@ -72,30 +72,28 @@ func newMachine(config Config, limits limits, newID func() string, now time.Time
 			m.rebalance(g, "the group is larger than group.max.size")
 		}
 	}
-	for id := range stored.offsets {
+	for id := range stored.offsets.pending {
+		m.ensureGroup(id)
+	}
+	for id := range stored.offsets.committed {
 		m.ensureGroup(id)
 	}
 	return m
 }
 
-// step moves the time to now, fires the timers that are due, and then runs event. Whatever each of them decides to
-// write is handed to appendBatch before the next one runs.
-func (m *machine) step(now time.Time, appendBatch appender, event func()) {
-	m.now = now
-	for due := m.timers.first(); !due.at.After(now); due = m.timers.first() {
-		m.timers.stop(due)
-		due.fire()
-		m.drain(appendBatch)
+// applyAppended makes a record count for later decisions. A stored membership is a copy of what memory had already.
+func (m *machine) applyAppended(r record) {
+	m.appended.apply(r)
+	switch r := r.(type) {
+	case offsetRecord:
+		m.ensureGroup(r.group)
+	case pendingRecord:
+		m.ensureGroup(r.group)
+	case groupRecord:
+		if r.value == nil {
+			m.dropGroup(r.group)
+		}
 	}
-	event()
-	m.drain(appendBatch)
-}
-
-// wakeAt is when the machine needs a step even if nothing happens.
-func (m *machine) wakeAt() time.Time { return m.timers.first().at }
-
-func (m *machine) after(t *timer, wait time.Duration, fire func()) {
-	m.timers.set(t, m.now.Add(wait), fire)
 }
 
 func (m *machine) notify(kind noticeKind, group, detail string) {
@@ -117,7 +115,7 @@ func (m *machine) checkNewGroup(id string) error {
 
 func (m *machine) ensureGroup(id string) *group {
 	if m.groups[id] == nil {
-		m.groups[id] = newGroup(id, m.now)
+		m.groups[id] = newGroup(id, m.Now)
 	}
 	return m.groups[id]
 }

@@ -2,9 +2,7 @@ package group
 
 import (
 	"cmp"
-	"maps"
 	"math"
-	"slices"
 	"strings"
 	"unicode/utf16"
 
@@ -29,6 +27,8 @@ type Position struct {
 	Offset      kafka.Offset
 	LeaderEpoch kafka.LeaderEpoch
 	Metadata    string
+	// Unstable, in a fetched position, says that a transaction which has yet to end may replace it.
+	Unstable bool
 }
 
 // NoPosition is what clients are told of a partition for which nothing is committed.
@@ -48,6 +48,8 @@ type Commit struct {
 	Identity
 	RetentionMillis int64 // how long to keep the positions, or -1 for the broker's rule
 	Positions       []PartitionPosition
+	// Transaction, if set, holds the positions back until that producer's transaction commits.
+	Transaction *kafka.Producer
 }
 
 // storedOffset is never changed, so tables can share it. Times are in milliseconds since 1970.
@@ -57,35 +59,6 @@ type storedOffset struct {
 	expiresAt   int64 // or kafka.NoTimestamp
 }
 
-// offsetTable holds offsets by group. It has no entry for a group without offsets.
-type offsetTable map[string]map[Partition]*storedOffset
-
-func (t offsetTable) apply(r offsetRecord) {
-	if r.stored == nil {
-		delete(t[r.group], r.partition)
-		if len(t[r.group]) == 0 {
-			delete(t, r.group)
-		}
-		return
-	}
-	if t[r.group] == nil {
-		t[r.group] = map[Partition]*storedOffset{}
-	}
-	t[r.group][r.partition] = r.stored
-}
-
-func (t offsetTable) clone() offsetTable {
-	c := make(offsetTable, len(t))
-	for group, offsets := range t {
-		c[group] = maps.Clone(offsets)
-	}
-	return c
-}
-
-func (t offsetTable) partitions(group string) []Partition {
-	return slices.SortedFunc(maps.Keys(t[group]), Partition.compare)
-}
-
 // commit replies with an outcome for each position.
 func (m *machine) commit(c Commit, reply func([]error)) {
 	outcomes := make([]error, len(c.Positions))
@@ -93,23 +66,26 @@ func (m *machine) commit(c Commit, reply func([]error)) {
 		reply(fill(outcomes, err))
 		return
 	}
-	now, expiresAt := m.now.UnixMilli(), kafka.NoTimestamp
+	now, expiresAt := m.Now.UnixMilli(), kafka.NoTimestamp
 	if c.RetentionMillis != -1 {
 		expiresAt = now + min(max(c.RetentionMillis, 0), math.MaxInt64-now)
 	}
 	records := make([]record, 0, len(c.Positions))
 	for i, p := range c.Positions {
+		r := offsetRecord{c.Group, p.Partition, &storedOffset{p.Position, now, expiresAt}}
 		switch {
 		case m.isTooLong(p.Metadata):
 			outcomes[i] = kerr.OffsetMetadataTooLarge
 		case m.isOfDeletedTopic(p.Topic, p.Position):
 			// Deleted since the caller looked. This must not overwrite a commit for its successor.
 			outcomes[i] = kerr.UnknownTopicOrPartition
+		case c.Transaction != nil:
+			records = append(records, pendingRecord{r, *c.Transaction})
 		default:
-			records = append(records, offsetRecord{c.Group, p.Partition, &storedOffset{p.Position, now, expiresAt}})
+			records = append(records, r)
 		}
 	}
-	m.write(c.Group, records, func(err error) { reply(fill(outcomes, err)) })
+	m.Write(c.Group, records, func(err error) { reply(fill(outcomes, err)) })
 }
 
 // checkCommitter reports whether the commit may be made. A member's commit counts as a heartbeat.
@@ -122,9 +98,11 @@ func (m *machine) checkCommitter(c Commit) error {
 		return m.checkNewGroup(c.Group)
 	case g.state == empty && c.Generation < 0:
 		return nil
+	case c.Transaction != nil && c.Generation < 0 && c.Identity == Identity{}:
+		return nil // a producer from before KIP-447 names no member
 	}
 	mem, err := g.findIn(c.Generation, c.Identity)
-	if err != nil {
+	if err != nil || c.Transaction != nil {
 		return err
 	}
 	if g.state == completing {
@@ -152,19 +130,25 @@ func (m *machine) fetch(group string, partitions []Partition) []Position {
 	positions := make([]Position, len(partitions))
 	for i, p := range partitions {
 		positions[i] = NoPosition()
-		if stored := m.acknowledged[group][p]; stored != nil && !m.isOfDeletedTopic(p.Topic, stored.Position) {
+		if stored := m.acknowledged.committed[group][p]; stored != nil && !m.isOfDeletedTopic(p.Topic, stored.Position) {
 			positions[i] = stored.Position
 		}
+		positions[i].Unstable = m.isUnstable(group, p)
 	}
 	return positions
+}
+
+func (m *machine) isUnstable(group string, p Partition) bool {
+	return m.appended.isPending(group, p) || m.acknowledged.isPending(group, p)
 }
 
 // fetchAll returns the group's acknowledged positions, by topic and index.
 func (m *machine) fetchAll(group string) []PartitionPosition {
 	var all []PartitionPosition
 	for _, p := range m.acknowledged.partitions(group) {
-		if stored := m.acknowledged[group][p]; !m.isOfDeletedTopic(p.Topic, stored.Position) {
+		if stored := m.acknowledged.committed[group][p]; stored != nil && !m.isOfDeletedTopic(p.Topic, stored.Position) {
 			all = append(all, PartitionPosition{p, stored.Position})
+			all[len(all)-1].Unstable = m.isUnstable(group, p)
 		}
 	}
 	return all

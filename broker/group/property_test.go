@@ -20,7 +20,7 @@ func (w *world) checkStructure() {
 		joining, static, supporters := 0, 0, map[string]int{}
 		for id, mem := range g.members {
 			require.Equal(w.t, id, mem.id)
-			require.True(w.t, mem.session.place != 0 || mem.onJoin != nil || mem.onSync != nil, "%s can never time out", id)
+			require.True(w.t, mem.session.IsSet() || mem.onJoin != nil || mem.onSync != nil, "%s can never time out", id)
 			for _, p := range mem.protocols {
 				supporters[p.name]++
 			}
@@ -39,13 +39,16 @@ func (w *world) checkStructure() {
 		require.Equal(w.t, [2]int{joining, static}, [2]int{g.joining, len(g.instances)})
 		require.True(w.t, maps.Equal(supporters, g.supporters))
 		require.True(w.t, g.state == preparing || (g.state == empty) == (len(g.members) == 0))
-		require.True(w.t, g.state != preparing || g.deadline.place != 0, "the rebalance can never end")
-		require.True(w.t, g.state != empty || g.deadline.place == 0, "an empty group has a deadline")
+		require.True(w.t, g.state != preparing || g.deadline.IsSet(), "the rebalance can never end")
+		require.True(w.t, g.state != empty || !g.deadline.IsSet(), "an empty group has a deadline")
 		invitations, held = invitations+len(g.invited), held+joining
 	}
 	require.Equal(w.t, invitations, m.invitations)
 	require.GreaterOrEqual(w.t, w.waiting, held)
-	for id := range m.appended {
+	for id := range m.appended.pending {
+		require.NotNil(w.t, m.groups[id], "pending offsets without a group")
+	}
+	for id := range m.appended.committed {
 		require.NotNil(w.t, m.groups[id], "offsets without a group")
 	}
 }
@@ -136,9 +139,9 @@ func (s *storm) checkOffsets() {
 	seen := map[Partition]kafka.Offset{}
 	for _, p := range s.machine.fetchAll("g") {
 		seen[p.Partition] = p.Offset
-		require.True(s.t, s.safe.offsets["g"][p.Partition] != nil && s.safe.offsets["g"][p.Partition].Offset == p.Offset, "%v is not acknowledged", p)
+		require.True(s.t, s.safe.offsets.committed["g"][p.Partition] != nil && s.safe.offsets.committed["g"][p.Partition].Offset == p.Offset, "%v is not acknowledged", p)
 	}
-	require.Len(s.t, seen, len(s.safe.offsets["g"]))
+	require.Len(s.t, seen, len(s.safe.offsets.committed["g"]))
 	for p, promised := range s.promised {
 		offset, found := seen[p]
 		mayBeGone := promised <= s.deletedAt || s.now.Sub(s.sentAt[promised]) >= s.config.Retention
@@ -182,9 +185,10 @@ func (s *storm) settle() {
 	s.send("wait 2h")
 	require.Empty(s.t, s.machine.groups)
 	require.Empty(s.t, s.safe.groups)
-	require.Empty(s.t, s.safe.offsets)
-	require.Len(s.t, s.machine.timers.heap, 1)
-	require.Zero(s.t, s.machine.backlog)
+	require.Empty(s.t, s.safe.offsets.committed)
+	timers, backlog := s.machine.Held()
+	require.Equal(s.t, 1, timers)
+	require.Zero(s.t, backlog)
 }
 
 func runStorm(t *testing.T, seed uint64) string {

@@ -16,12 +16,12 @@ func (m *machine) rebalance(g *group, reason string) {
 			m.refuseSyncs(g, kerr.RebalanceInProgress)
 		}
 		g.gathering = g.state == empty
-		g.enter(preparing, m.now)
+		g.enter(preparing, m.Now)
 		if g.gathering {
 			delay := m.config.InitialRebalanceDelay
 			m.gather(g, delay, g.rebalanceTimeout()-delay)
 		} else {
-			m.after(&g.deadline, g.rebalanceTimeout(), func() { m.completeJoin(g) })
+			m.After(&g.deadline, g.rebalanceTimeout(), func() { m.completeJoin(g) })
 		}
 	}
 	m.completeJoinIfReady(g)
@@ -31,7 +31,7 @@ func (m *machine) rebalance(g *group, reason string) {
 // timeout, so that a fleet that starts together rebalances once (KIP-134).
 func (m *machine) gather(g *group, delay, remaining time.Duration) {
 	g.newcomers = false
-	m.after(&g.deadline, delay, func() {
+	m.After(&g.deadline, delay, func() {
 		if g.newcomers && remaining > 0 {
 			m.gather(g, min(m.config.InitialRebalanceDelay, remaining), remaining-delay)
 			return
@@ -56,14 +56,14 @@ func (m *machine) completeJoin(g *group) {
 	}
 	switch {
 	case len(g.members) == 0:
-		m.timers.stop(&g.deadline)
+		m.Stop(&g.deadline)
 		g.protocol, g.leader = "", ""
 		m.nextGeneration(g, empty)
 		// If this is lost, a reload brings back members whose sessions then end.
-		m.write(g.id, g.record(presentAssignment), func(error) {})
+		m.Write(g.id, g.record(presentAssignment), func(error) {})
 	case g.joining == 0:
 		// Nobody is there to assign. Wait until a static member joins or all their sessions end.
-		m.after(&g.deadline, max(g.rebalanceTimeout(), minJoinExtension), func() { m.completeJoin(g) })
+		m.After(&g.deadline, max(g.rebalanceTimeout(), minJoinExtension), func() { m.completeJoin(g) })
 	default:
 		m.startGeneration(g)
 	}
@@ -81,12 +81,12 @@ func (m *machine) startGeneration(g *group) {
 		mem.isNew, mem.owesSync = false, true
 		m.renewSession(g, mem)
 	}
-	m.after(&g.deadline, g.rebalanceTimeout(), func() { m.expelUnsynced(g) })
+	m.After(&g.deadline, g.rebalanceTimeout(), func() { m.expelUnsynced(g) })
 }
 
 func (m *machine) nextGeneration(g *group, s state) {
 	g.generation++
-	g.enter(s, m.now)
+	g.enter(s, m.Now)
 	m.notify(generationStarted, g.id, fmt.Sprintf("generation %d has %d members", g.generation, len(g.members)))
 }
 

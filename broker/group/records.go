@@ -44,6 +44,18 @@ type offsetRecord struct {
 	stored    *storedOffset
 }
 
+// pendingRecord stores an offset that counts only if its producer's transaction commits.
+type pendingRecord struct {
+	offsetRecord
+	producer kafka.Producer
+}
+
+// markerRecord ends a producer's transaction.
+type markerRecord struct {
+	producer kafka.Producer
+	batch.Marker
+}
+
 // groupRecord stores a group's generation and members or, if value is nil, removes the group.
 type groupRecord struct {
 	group string
@@ -68,6 +80,8 @@ func (r offsetRecord) encode() (key, value []byte) {
 	}
 	return k.AppendTo(nil), v.AppendTo(nil)
 }
+
+func (r markerRecord) encode() (key, value []byte) { return r.Encode() }
 
 func (r groupRecord) encode() (key, value []byte) {
 	k := kmsg.GroupMetadataKey{Version: groupKeyVersion, Group: r.group}
@@ -148,7 +162,11 @@ func decodeGroupRecord(key, value []byte) (record, error) {
 }
 
 // pack returns a batch of as many of the first records as fit in maxBytes. It fails if not even one does.
+// The records of one write are all plain, or all pending for one producer, or one marker.
 func pack(records []record, now time.Time, maxBytes int) (batch.Batch, error) {
+	if r, ok := records[0].(markerRecord); ok {
+		return batch.BuildMarker(r.producer.ID, r.producer.Epoch, r.Marker, now.UnixMilli()), nil
+	}
 	var packed []batch.Record
 	size := batch.HeaderSize
 	for _, r := range records {
@@ -161,5 +179,9 @@ func pack(records []record, now time.Time, maxBytes int) (batch.Batch, error) {
 	if packed == nil {
 		return nil, kafka.Errorf(kerr.MessageTooLarge, "a record needs a batch of %d bytes, and message.max.bytes is %d", size, maxBytes)
 	}
-	return batch.Build(packed...), nil
+	b := batch.Build(packed...)
+	if r, ok := records[0].(pendingRecord); ok {
+		b.SetTransaction(r.producer.ID, r.producer.Epoch, 0)
+	}
+	return b, nil
 }

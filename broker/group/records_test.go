@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"varve/broker/shard"
 	"varve/wire/batch"
 	"varve/wire/kafka"
 )
@@ -69,6 +70,6 @@ func TestPartitionForUsesJavasHash(t *testing.T) {
 		"polygenelubricants": 0,          // the least int32
 		"😀":                  1772899,    // two UTF-16 units
 	} {
-		require.Equal(t, hash%50, PartitionFor(group, 50), group)
+		require.Equal(t, hash%50, shard.PartitionFor(group, 50), group)
 	}
 }

@@ -25,7 +25,7 @@ func (m *machine) deleteGroup(id string, reply func(error)) {
 			records = append(records, offsetRecord{group: id, partition: p})
 		}
 		// The group goes last, so that a write that stops half-way leaves a group to delete again.
-		m.write(id, append(records, groupRecord{group: id}), reply)
+		m.Write(id, append(records, groupRecord{group: id}), reply)
 	}
 }
 
@@ -51,22 +51,22 @@ func (m *machine) deleteOffsets(id string, partitions []Partition, reply func(ou
 	for i, p := range partitions {
 		if isRead(p.Topic) {
 			outcomes[i] = kerr.GroupSubscribedToTopic
-		} else if m.appended[id][p] != nil {
+		} else if m.appended.committed[id][p] != nil || m.appended.isPending(id, p) {
 			records = append(records, offsetRecord{group: id, partition: p})
 		}
 	}
-	m.write(id, records, func(err error) { reply(outcome[[]error]{outcomes, err}) })
+	m.Write(id, records, func(err error) { reply(outcome[[]error]{outcomes, err}) })
 }
 
 func (m *machine) scheduleRetentionCheck() {
-	m.after(&m.retentionCheck, m.config.RetentionCheckInterval, func() {
+	m.After(&m.retentionCheck, m.config.RetentionCheckInterval, func() {
 		m.scheduleRetentionCheck()
 		var records []record
 		for _, id := range slices.Sorted(maps.Keys(m.groups)) {
 			records = append(records, m.expired(m.groups[id])...)
 		}
 		if len(records) > 0 {
-			m.write("", records, func(error) {}) // what fails is found again by the next check
+			m.Write("", records, func(error) {}) // what fails is found again by the next check
 		}
 	})
 }
@@ -77,7 +77,10 @@ func (m *machine) expired(g *group) []record {
 	var records []record
 	partitions, isRead := m.appended.partitions(g.id), g.subscription()
 	for _, p := range partitions {
-		stored := m.appended[g.id][p]
+		if m.appended.isPending(g.id, p) {
+			continue // a tombstone would take the transaction's offset with it
+		}
+		stored := m.appended.committed[g.id][p]
 		if m.isOfDeletedTopic(p.Topic, stored.Position) || !isRead(p.Topic) && m.hasExpired(g, stored) {
 			records = append(records, offsetRecord{group: g.id, partition: p})
 		}
@@ -91,7 +94,7 @@ func (m *machine) expired(g *group) []record {
 
 // hasExpired is for an offset of a topic that no member reads (KIP-211).
 func (m *machine) hasExpired(g *group, stored *storedOffset) bool {
-	now, lastUsed := m.now.UnixMilli(), stored.committedAt
+	now, lastUsed := m.Now.UnixMilli(), stored.committedAt
 	switch {
 	case g.state == preparing || g.state == completing:
 		return false

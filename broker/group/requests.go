@@ -9,6 +9,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/broker/shard"
+	"varve/wire/batch"
+	"varve/wire/kafka"
 )
 
 // Join answers a JoinGroup, which may wait for as long as the group's rebalance takes.
@@ -17,7 +21,7 @@ func (c *Coordinator) Join(ctx context.Context, client Client, req *kmsg.JoinGro
 	if err != nil {
 		return joinRefusal(req.MemberID, err)
 	}
-	resp, err := ask(ctx, c, req.Group, func(m *machine, reply func(*kmsg.JoinGroupResponse)) { m.join(j, reply) })
+	resp, err := shard.Ask(ctx, c.shards, req.Group, func(m *machine, reply func(*kmsg.JoinGroupResponse)) { m.join(j, reply) })
 	if err != nil {
 		return joinRefusal(req.MemberID, err)
 	}
@@ -29,7 +33,7 @@ func (c *Coordinator) Sync(ctx context.Context, req *kmsg.SyncGroupRequest) *kms
 	if req.Group == "" {
 		return syncRefusal(kerr.InvalidGroupID)
 	}
-	resp, err := ask(ctx, c, req.Group, func(m *machine, reply func(*kmsg.SyncGroupResponse)) { m.sync(req, reply) })
+	resp, err := shard.Ask(ctx, c.shards, req.Group, func(m *machine, reply func(*kmsg.SyncGroupResponse)) { m.sync(req, reply) })
 	switch {
 	case errors.Is(err, kerr.CoordinatorLoadInProgress):
 		// The rebalance was lost with the last coordinator, and old clients do not expect that code here.
@@ -45,7 +49,7 @@ func (c *Coordinator) Heartbeat(group string, generation int32, who Identity) er
 	if group == "" {
 		return kerr.InvalidGroupID
 	}
-	err := c.run(group, func(m *machine) error { return m.heartbeat(group, generation, who) })
+	err := c.shards.Run(group, func(m *machine) error { return m.heartbeat(group, generation, who) })
 	if errors.Is(err, kerr.CoordinatorLoadInProgress) {
 		return nil
 	}
@@ -57,13 +61,13 @@ func (c *Coordinator) Leave(ctx context.Context, group string, leaving []Identit
 	if group == "" {
 		return nil, kerr.InvalidGroupID
 	}
-	return ask(ctx, c, group, func(m *machine, reply func([]error)) { m.leave(group, leaving, reply) })
+	return shard.Ask(ctx, c.shards, group, func(m *machine, reply func([]error)) { m.leave(group, leaving, reply) })
 }
 
 // Commit returns an outcome for each position, which is nil once the position is acknowledged. A position that
 // failed with NOT_COORDINATOR or COORDINATOR_NOT_AVAILABLE may still have been stored.
 func (c *Coordinator) Commit(ctx context.Context, commit Commit) []error {
-	outcomes, err := ask(ctx, c, commit.Group, func(m *machine, reply func([]error)) { m.commit(commit, reply) })
+	outcomes, err := shard.Ask(ctx, c.shards, commit.Group, func(m *machine, reply func([]error)) { m.commit(commit, reply) })
 	if err != nil {
 		return fill(make([]error, len(commit.Positions)), err)
 	}
@@ -77,9 +81,22 @@ func (c *Coordinator) Commit(ctx context.Context, commit Commit) []error {
 	return outcomes
 }
 
+// WriteMarker ends a transaction in a partition of the offsets topic, and returns nil once that is acknowledged.
+// check can refuse the marker; nothing else is appended between its call and the marker.
+func (c *Coordinator) WriteMarker(ctx context.Context, partition int32, producer kafka.Producer, marker batch.Marker, check func() error) error {
+	refusal, err := shard.AskPartition(ctx, c.shards, partition, func(m *machine, reply func(error)) {
+		if err := check(); err != nil {
+			reply(err)
+			return
+		}
+		m.Write("", []record{markerRecord{producer, marker}}, reply)
+	})
+	return cmp.Or(err, refusal)
+}
+
 // Fetch returns the group's position in each partition, or [NoPosition]. An unknown group has no positions.
 func (c *Coordinator) Fetch(group string, partitions []Partition) (positions []Position, err error) {
-	err = c.run(group, func(m *machine) error {
+	err = c.shards.Run(group, func(m *machine) error {
 		positions = m.fetch(group, partitions)
 		return nil
 	})
@@ -88,7 +105,7 @@ func (c *Coordinator) Fetch(group string, partitions []Partition) (positions []P
 
 // FetchAll returns all of the group's positions, ordered by topic and index.
 func (c *Coordinator) FetchAll(group string) (positions []PartitionPosition, err error) {
-	err = c.run(group, func(m *machine) error {
+	err = c.shards.Run(group, func(m *machine) error {
 		positions = m.fetchAll(group)
 		return nil
 	})
@@ -100,19 +117,19 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, group string, partition
 	if group == "" {
 		return nil, kerr.InvalidGroupID
 	}
-	result, err := ask(ctx, c, group, func(m *machine, reply func(outcome[[]error])) { m.deleteOffsets(group, partitions, reply) })
+	result, err := shard.Ask(ctx, c.shards, group, func(m *machine, reply func(outcome[[]error])) { m.deleteOffsets(group, partitions, reply) })
 	return result.value, cmp.Or(err, result.err)
 }
 
 // Delete removes a group that has no members, with its positions.
 func (c *Coordinator) Delete(ctx context.Context, group string) error {
-	refusal, err := ask(ctx, c, group, func(m *machine, reply func(error)) { m.deleteGroup(group, reply) })
+	refusal, err := shard.Ask(ctx, c.shards, group, func(m *machine, reply func(error)) { m.deleteGroup(group, reply) })
 	return cmp.Or(err, refusal)
 }
 
 // Describe returns a group's state and members. The caller must not change the byte slices.
 func (c *Coordinator) Describe(group string) (described kmsg.DescribeGroupsResponseGroup, err error) {
-	err = c.run(group, func(m *machine) (err error) {
+	err = c.shards.Run(group, func(m *machine) (err error) {
 		described, err = m.describe(group)
 		return err
 	})
@@ -122,11 +139,8 @@ func (c *Coordinator) Describe(group string) (described kmsg.DescribeGroupsRespo
 // List returns this node's groups, ordered by id. It fails while any of them are loading.
 func (c *Coordinator) List() ([]kmsg.ListGroupsResponseGroup, error) {
 	var listed []kmsg.ListGroupsResponseGroup
-	for _, s := range c.allShards() {
-		err := s.run(func(m *machine) { listed = append(listed, m.list()...) })
-		if errors.Is(err, kerr.CoordinatorLoadInProgress) {
-			return nil, err
-		}
+	if err := c.shards.Each(func(m *machine) { listed = append(listed, m.list()...) }); err != nil {
+		return nil, err
 	}
 	slices.SortFunc(listed, func(a, b kmsg.ListGroupsResponseGroup) int { return strings.Compare(a.Group, b.Group) })
 	return listed, nil

@@ -27,7 +27,7 @@ func (m *machine) heartbeat(groupID string, generation int32, who Identity) erro
 }
 
 func (m *machine) renewSession(g *group, mem *member) {
-	m.after(&mem.session, mem.sessionTimeout, func() { m.endSession(g, mem) })
+	m.After(&mem.session, mem.sessionTimeout, func() { m.endSession(g, mem) })
 }
 
 // endSession removes a silent member, unless it is silent because it waits for us. Our reply renews its session.
@@ -42,7 +42,7 @@ func (m *machine) endSession(g *group, mem *member) {
 func (m *machine) expel(g *group, mem *member, reason string) {
 	g.answerJoin(mem, joinRefusal("", kerr.UnknownMemberID))
 	mem.answerSync(syncRefusal(kerr.UnknownMemberID))
-	m.timers.stop(&mem.session)
+	m.Stop(&mem.session)
 	g.remove(mem)
 	m.notify(memberRemoved, g.id, mem.id+": "+reason)
 }
@@ -64,11 +64,11 @@ func (m *machine) leave(groupID string, leaving []Identity, reply func([]error))
 	} else {
 		m.completeJoinIfReady(g)
 	}
-	if len(m.outbox) == 0 {
+	if !m.Wrote() {
 		reply(outcomes)
 		return
 	}
-	m.write(g.id, nil, func(error) { reply(outcomes) })
+	m.Write(g.id, nil, func(error) { reply(outcomes) })
 }
 
 func (m *machine) release(g *group, who Identity) error {

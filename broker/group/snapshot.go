@@ -6,24 +6,26 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"varve/wire/batch"
-	"varve/wire/kafka"
 )
 
 // snapshot is what a log says when it is read from start to end.
 type snapshot struct {
 	groups  map[string]*kmsg.GroupMetadataValue
-	offsets offsetTable
-	end     kafka.Offset
+	offsets *ledger
 }
 
 func newSnapshot() *snapshot {
-	return &snapshot{groups: map[string]*kmsg.GroupMetadataValue{}, offsets: offsetTable{}}
+	return &snapshot{groups: map[string]*kmsg.GroupMetadataValue{}, offsets: newLedger()}
 }
 
 // replay takes in the log's next batch. What it cannot read is an error, because skipping it could lose a commit.
 func (s *snapshot) replay(b batch.Batch) error {
-	if b.IsTransactional() {
-		return fmt.Errorf("the transactional batch at offset %d is from a newer release", b.Start())
+	if b.IsControl() && b.Count() > 0 { // compaction can leave a marker's batch empty
+		marker, err := b.Marker()
+		if err == nil {
+			s.apply(markerRecord{b.Producer(), marker})
+		}
+		return err
 	}
 	var unreadable error
 	err := b.Records(func(raw batch.Record) bool {
@@ -32,25 +34,23 @@ func (s *snapshot) replay(b batch.Batch) error {
 			unreadable = fmt.Errorf("record at offset %d: %w", raw.Offset, err)
 			return false
 		}
+		if offset, ok := r.(offsetRecord); ok && offset.stored != nil && b.IsTransactional() {
+			r = pendingRecord{offset, b.Producer()}
+		}
 		s.apply(r)
 		return true
 	})
 	if err != nil {
 		return fmt.Errorf("batch at offset %d: %w", b.Start(), err)
 	}
-	s.end = b.End()
 	return unreadable
 }
 
 func (s *snapshot) apply(r record) {
-	switch r := r.(type) {
-	case offsetRecord:
-		s.offsets.apply(r)
-	case groupRecord:
-		if r.value == nil {
-			delete(s.groups, r.group)
-		} else {
-			s.groups[r.group] = r.value
-		}
+	s.offsets.apply(r)
+	if r, ok := r.(groupRecord); ok && r.value == nil {
+		delete(s.groups, r.group)
+	} else if ok {
+		s.groups[r.group] = r.value
 	}
 }

@@ -63,7 +63,7 @@ func (m *machine) assign(g *group, assignments []kmsg.SyncGroupRequestGroupAssig
 	}
 	g.assigning = true
 	generation := g.generation
-	m.write(g.id, g.record(func(mem *member) []byte { return shares[mem] }), func(err error) {
+	m.Write(g.id, g.record(func(mem *member) []byte { return shares[mem] }), func(err error) {
 		if g.state != completing || g.generation != generation {
 			return // another rebalance has begun, and has answered everybody
 		}
@@ -72,7 +72,7 @@ func (m *machine) assign(g *group, assignments []kmsg.SyncGroupRequestGroupAssig
 			m.rebalance(g, "the assignment was not stored")
 			return
 		}
-		g.enter(stable, m.now)
+		g.enter(stable, m.Now)
 		for _, mem := range g.inOrder() {
 			mem.assignment = shares[mem]
 			if mem.answerSync(g.share(mem)) {

@@ -104,7 +104,7 @@ func (w *world) run(line string) []string {
 func (w *world) do(c command) {
 	verbs := map[string]func(command){
 		"join": w.join, "sync": w.sync, "heartbeat": w.heartbeat, "leave": w.leave,
-		"commit": w.commit, "fetch": w.fetch, "delete-offsets": w.deleteOffsets, "delete": w.delete, "describe": w.describe, "list": w.list,
+		"commit": w.commit, "marker": w.marker, "fetch": w.fetch, "delete-offsets": w.deleteOffsets, "delete": w.delete, "describe": w.describe, "list": w.list,
 		"wait": w.wait, "set": w.set, "topic": w.topic, "log": w.setLog, "ack": w.ack, "reload": w.failOver,
 	}
 	require.Contains(w.t, verbs, c.verb)
@@ -113,23 +113,25 @@ func (w *world) do(c command) {
 
 func (w *world) step(event func()) {
 	for {
-		w.machine.step(w.now, w.append, event)
+		w.machine.Step(w.now, w.append, event)
 		for _, n := range w.machine.notices {
 			w.say("(%s: %s)", n.kind, n.detail)
 		}
 		w.machine.notices = nil
-		end, ok := w.machine.awaited()
+		end, ok := w.machine.Awaited()
 		if !ok || w.holding {
 			return
 		}
-		w.acked, event = end, func() { w.machine.acknowledge(end) }
+		w.acked, event = end, func() { w.machine.Acknowledge(end) }
 	}
 }
 
 func (w *world) append(b batch.Batch) (kafka.Offset, error) {
 	require.LessOrEqual(w.t, len(b), w.config.MaxBatchBytes)
 	end, err := w.log.Append(b)
-	if err == nil {
+	if err == nil && b.IsControl() {
+		w.say("log: marker of producer %d, commit=%t", b.ProducerID(), must(b.Marker()).Commit)
+	} else if err == nil {
 		var shown []string
 		require.NoError(w.t, b.Records(func(raw batch.Record) bool {
 			shown = append(shown, showRecord(must(decodeRecord(raw.Key, raw.Value))))
@@ -161,8 +163,8 @@ func showRecord(r record) string {
 // wait DURATION lets time pass, stopping at each timer.
 func (w *world) wait(c command) {
 	until := w.now.Add(must(time.ParseDuration(c.args[0])))
-	for !w.machine.wakeAt().After(until) {
-		w.now = w.machine.wakeAt()
+	for !w.machine.WakeAt().After(until) {
+		w.now = w.machine.WakeAt()
 		w.step(func() {})
 	}
 	w.now = until
@@ -177,7 +179,7 @@ func (w *world) set(c command) {
 	w.limits.members = c.number("members", w.limits.members)
 	w.limits.invitations = c.number("invitations", w.limits.invitations)
 	w.limits.backlog = c.number("backlog", w.limits.backlog)
-	w.machine.config, w.machine.limits = w.config, w.limits
+	w.machine.config, w.machine.limits, w.machine.MaxBacklog = w.config, w.limits, w.limits.backlog
 }
 
 // topic NAME id=N gives the name to a new topic or, with 0, deletes it.
@@ -195,7 +197,7 @@ func (w *world) setLog(c command) {
 	case "refuse":
 		w.log.appendErr, w.log.grace = codes[c.args[1]], c.number("after", 0)
 	case "stall":
-		w.step(func() { w.machine.stall(codes[c.args[1]]) })
+		w.step(func() { w.machine.Stall(codes[c.args[1]]) })
 	case "heal":
 		w.holding, w.log.appendErr = false, nil
 		w.step(func() {})
@@ -204,9 +206,9 @@ func (w *world) setLog(c command) {
 
 // ack acknowledges the oldest batch in flight.
 func (w *world) ack(command) {
-	if end, ok := w.machine.awaited(); ok {
+	if end, ok := w.machine.Awaited(); ok {
 		w.acked = end
-		w.step(func() { w.machine.acknowledge(end) })
+		w.step(func() { w.machine.Acknowledge(end) })
 	}
 }
 
@@ -225,7 +227,7 @@ func (w *world) reload() {
 		w.serial++
 		return strconv.Itoa(w.serial)
 	}
-	w.machine, w.acked, w.waiting = newMachine(w.config, w.limits, newID, w.now, stored), stored.end, 0
+	w.machine, w.acked, w.waiting = newMachine(w.config, w.limits, newID, w.now, stored), w.log.end(), 0
 	w.step(func() {})
 }
 

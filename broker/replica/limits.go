@@ -13,6 +13,10 @@ const (
 	// After that it answers with the epoch unknown, so that a dead bucket does not stall clients that are starting.
 	startEpochTimeout = time.Second
 
+	// maxOpenings bounds the transactions that one partition remembers as about to begin. Beyond it they are all
+	// forgotten, and the writes that were waiting for their coordinators are told to try again.
+	maxOpenings = 10_000
+
 	// throttleBurst is how much unused time a replication throttle can save up. It spans a follower's longest wait.
 	throttleBurst = time.Second
 )

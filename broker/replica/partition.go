@@ -139,8 +139,9 @@ func (p *Partition) moveStart(bounds commitlog.Bounds) {
 	}
 }
 
+// lastStable stays at a transaction's first offset until its marker is below the high watermark.
 func (p *Partition) lastStable(bounds commitlog.Bounds) kafka.Offset {
-	return max(min(p.highWatermark, bounds.Stable), min(p.start, p.highWatermark))
+	return max(min(p.log.Decided(p.highWatermark), bounds.Stable), min(p.start, p.highWatermark))
 }
 
 func (p *Partition) tick(now time.Time, heard func(kafka.NodeID) time.Time) {
@@ -153,6 +154,7 @@ func (p *Partition) tick(now time.Time, heard func(kafka.NodeID) time.Time) {
 		p.leader.Tick(now, heard)
 	}
 	p.settle(now)
+	p.log.ForgetEnded(p.highWatermark)
 	if p.failure == nil && !p.discarding {
 		p.scheduleUpkeep(now)
 	}

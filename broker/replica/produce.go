@@ -12,6 +12,7 @@ import (
 	"varve/metadata/settings"
 	"varve/wire/batch"
 	"varve/wire/kafka"
+	"varve/wire/segment"
 )
 
 // Receipt says where a batch went.
@@ -72,7 +73,7 @@ func (p *Partition) Produce(data []byte, all bool) (Receipt, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	receipt, err := p.append(b, kafka.NoEpoch, all, now)
+	receipt, err := p.append(b, kafka.NoEpoch, all, now, p.checkClient)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -95,23 +96,24 @@ func (s *Set) validate(data []byte, topic *settings.Topic, now time.Time) (batch
 	switch {
 	case err != nil:
 		return nil, err
-	case b.IsTransactional():
-		return nil, kafka.Errorf(kerr.InvalidTxnState, "this broker has no transaction coordinator")
 	case int64(len(b)) > topic.SegmentBytes:
 		return nil, kafka.Errorf(kerr.RecordListTooLarge, "batch of %d bytes exceeds segment.bytes, which is %d", len(b), topic.SegmentBytes)
 	}
 	return b, nil
 }
 
+// admission says whether a batch may follow the end of the log. For a repeat it returns where the original went.
+type admission func(b batch.Batch) (original segment.Written, repeat bool, err error)
+
 // append writes a valid batch as the leader, unless it is a repeat. The caller holds mu, and settles afterwards.
-func (p *Partition) append(b batch.Batch, epoch kafka.LeaderEpoch, all bool, now time.Time) (Receipt, error) {
+func (p *Partition) append(b batch.Batch, epoch kafka.LeaderEpoch, all bool, now time.Time, admit admission) (Receipt, error) {
 	if err := p.checkLeader(epoch); err != nil {
 		return Receipt{}, err
 	}
 	if all && !p.leader.Enough(now) {
 		return Receipt{}, kafka.Errorf(kerr.NotEnoughReplicas, "fewer than the %d replicas that min.insync.replicas asks for are in sync", p.state.MinISR)
 	}
-	written, repeat, err := p.log.CheckProducer(b)
+	written, repeat, err := admit(b)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -121,6 +123,9 @@ func (p *Partition) append(b batch.Batch, epoch kafka.LeaderEpoch, all bool, now
 			return Receipt{}, err
 		}
 		p.leader.Appended(b.End(), now)
+		if b.IsTransactional() {
+			delete(p.term.openings, b.ProducerID())
+		}
 		written.Start, written.End, written.MaxTimestamp = b.Start(), b.End(), b.MaxTimestamp()
 	}
 	receipt := Receipt{Start: written.Start, End: written.End, LogStart: p.start, AppendTime: kafka.NoTimestamp}

@@ -28,6 +28,8 @@ type Term struct {
 	sent isrChange
 	// copied holds the offset from which each follower was last sent records. The partition's lock guards it.
 	copied map[kafka.NodeID]kafka.Offset
+	// openings is by producer id, and is used under the partition's lock. A marker removes its producer's.
+	openings map[int64]*Opening
 }
 
 // Epoch is the term's leader epoch.
@@ -48,7 +50,7 @@ func (t *Term) locked(do func(p *Partition) error) error {
 func (t *Term) Append(b batch.Batch) (end kafka.Offset, err error) {
 	err = t.locked(func(p *Partition) error {
 		now := p.set.Now()
-		receipt, err := p.append(b, t.epoch, true, now)
+		receipt, err := p.append(b, t.epoch, true, now, p.checkCoordinator)
 		end = receipt.End
 		p.settle(now)
 		return err

@@ -75,6 +75,11 @@ type Broker struct {
 	OffsetsRetentionCheckInterval time.Duration
 	OffsetMetadataMaxBytes        int
 
+	TransactionMaxTimeout         time.Duration
+	TransactionalIDExpiration     time.Duration
+	TransactionsTopicPartitions   int32
+	TransactionsTopicSegmentBytes int
+
 	replicationFactor int16 // 0 if it follows the number of brokers
 	throttle          Throttle
 	roles             []string

@@ -29,6 +29,7 @@ func (b *Broker) sections() []section {
 		{"Topics and the archive", b.storageTable()},
 		{"Replication", b.replicationTable()},
 		{"Consumer groups", b.groupTable()},
+		{"Transactions", b.transactionTable()},
 	}
 }
 
@@ -195,5 +196,18 @@ func (b *Broker) groupTable() []setting {
 			doc: "How often expired offsets are removed."},
 		{name: "offset.metadata.max.bytes", fallback: "4096", value: number(&b.OffsetMetadataMaxBytes, 0, maxInt),
 			doc: "The longest text that a commit may attach to an offset."},
+	}
+}
+
+func (b *Broker) transactionTable() []setting {
+	return []setting{
+		{name: "transaction.max.timeout.ms", fallback: "900000", value: millis(&b.TransactionMaxTimeout, 1, maxInt),
+			doc: "The longest timeout that a producer may ask for its transactions."},
+		{name: "transactional.id.expiration.ms", fallback: "604800000", value: millis(&b.TransactionalIDExpiration, 1, maxInt),
+			doc: "How long a transactional id without a transaction is remembered."},
+		{name: "transaction.state.log.num.partitions", fallback: "50", value: number(&b.TransactionsTopicPartitions, 1, maxInt),
+			doc: "The partitions that __transaction_state is created with."},
+		{name: "transaction.state.log.segment.bytes", fallback: "104857600", value: number(&b.TransactionsTopicSegmentBytes, minSegmentBytes, maxInt),
+			doc: "The segment size that __transaction_state is created with."},
 	}
 }

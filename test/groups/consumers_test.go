@@ -124,7 +124,7 @@ func TestOtherCoordinatorsAreRefusedByName(t *testing.T) {
 	for keyType, want := range map[int8]struct {
 		code error
 		says string
-	}{1: {kerr.UnsupportedVersion, "transactions"}, 2: {kerr.InvalidRequest, "share groups"}, 3: {kerr.InvalidRequest, "key type 3"}} {
+	}{2: {kerr.InvalidRequest, "share groups"}, 3: {kerr.InvalidRequest, "key type 3"}} {
 		request := &kmsg.FindCoordinatorRequest{CoordinatorType: keyType, CoordinatorKeys: []string{"key"}}
 		found := fixture.Do[*kmsg.FindCoordinatorResponse](t, p.conn, 6, request).Coordinators[0]
 		requireCode(t, want.code, found.ErrorCode)

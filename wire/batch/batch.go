@@ -88,6 +88,11 @@ func (b Batch) ProducerID() int64 { return b.int64(atProducerID) }
 // ProducerEpoch is the incarnation of that producer.
 func (b Batch) ProducerEpoch() int16 { return b.int16(atProducerEpoch) }
 
+// Producer is the producer's id together with its epoch.
+func (b Batch) Producer() kafka.Producer {
+	return kafka.Producer{ID: b.ProducerID(), Epoch: b.ProducerEpoch()}
+}
+
 // FirstSequence is the producer's sequence number for the first record.
 func (b Batch) FirstSequence() int32 { return b.int32(atBaseSequence) }
 

@@ -38,13 +38,19 @@ func (b Batch) Marker() (Marker, error) {
 	return marker, err
 }
 
-// BuildMarker returns the control batch that ends a producer's transaction.
-func BuildMarker(producerID int64, producerEpoch int16, marker Marker, timestamp int64) Batch {
-	key, value := make([]byte, markerKeySize), make([]byte, markerValueSize)
-	if marker.Commit {
+// Encode returns the marker as a control record.
+func (m Marker) Encode() (key, value []byte) {
+	key, value = make([]byte, markerKeySize), make([]byte, markerValueSize)
+	if m.Commit {
 		binary.BigEndian.PutUint16(key[2:], commitType)
 	}
-	binary.BigEndian.PutUint32(value[2:], uint32(marker.CoordinatorEpoch))
+	binary.BigEndian.PutUint32(value[2:], uint32(m.CoordinatorEpoch))
+	return key, value
+}
+
+// BuildMarker returns the control batch that ends a producer's transaction.
+func BuildMarker(producerID int64, producerEpoch int16, marker Marker, timestamp int64) Batch {
+	key, value := marker.Encode()
 	b := Build(Record{Timestamp: timestamp, Key: key, Value: value})
 	b.setAttributes(controlFlag, controlFlag)
 	b.SetTransaction(producerID, producerEpoch, -1)

@@ -60,6 +60,8 @@ func checkClientHeader(b Batch, trailing, maxBytes int) error {
 		return kafka.Errorf(kerr.InvalidRecord, "batch spans %d offsets but counts %d records", b.End(), b.Count())
 	case b.IsControl():
 		return kafka.Errorf(kerr.InvalidRecord, "clients may not write control batches")
+	case b.IsTransactional() && b.ProducerID() <= NoProducer:
+		return kafka.Errorf(kerr.InvalidRecord, "batch is transactional but names no producer")
 	case b.HasLogAppendTime():
 		return kafka.Errorf(kerr.InvalidTimestamp, "producers may not set the timestamp type to LogAppendTime")
 	case b.ProducerID() > NoProducer && (b.FirstSequence() < 0 || b.ProducerEpoch() < 0):

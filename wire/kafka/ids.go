@@ -19,6 +19,12 @@ type LeaderEpoch int32
 // NodeID identifies a node in its cluster.
 type NodeID int32
 
+// Producer is one incarnation of an idempotent or transactional producer.
+type Producer struct {
+	ID    int64
+	Epoch int16
+}
+
 // The values that Kafka uses for "none".
 const (
 	NoOffset    Offset      = -1

@@ -15,6 +15,9 @@ import (
 // rememberedBatches is how many requests a Kafka producer may have in flight, and so may repeat.
 const rememberedBatches = 5
 
+// markedFlag is added to a snapshot's count of a producer's batches if what its markers said follows them.
+const markedFlag = 8
+
 // Written is where a producer's batch was put.
 type Written struct {
 	Start, End   kafka.Offset
@@ -30,6 +33,11 @@ type producer struct {
 	// recent holds count batches of this epoch, oldest first.
 	recent [rememberedBatches]Written
 	count  int
+	// marked says that the log has had a marker of this producer. Only then do the two fields after it count.
+	marked           bool
+	coordinatorEpoch int32
+	// ended is its latest transaction that wrote here and has a marker, or the zero value.
+	ended Ended
 }
 
 // Producers is what a log knows of its idempotent producers at one offset. The zero value knows none.
@@ -53,8 +61,10 @@ func (p *Producers) Check(b batch.Batch) (original Written, repeat bool, err err
 		return Written{}, false, nil
 	}
 	if b.ProducerEpoch() < known.epoch {
-		return Written{}, false, kafka.Errorf(kerr.InvalidProducerEpoch,
-			"producer %d wrote with epoch %d, but has reached epoch %d", b.ProducerID(), b.ProducerEpoch(), known.epoch)
+		return Written{}, false, OldEpoch(b.Producer(), known.epoch)
+	}
+	if _, open := p.open[b.ProducerID()]; open && !b.IsTransactional() {
+		return Written{}, false, kafka.Errorf(kerr.InvalidTxnState, "producer %d wrote outside the transaction that it has open", b.ProducerID())
 	}
 	var want int32
 	if b.ProducerEpoch() == known.epoch {
@@ -84,7 +94,7 @@ func (p *Producers) Apply(b batch.Batch, now int64) (*Abort, error) {
 	}
 	known := p.byID[id]
 	if b.ProducerEpoch() != known.epoch {
-		known = producer{epoch: b.ProducerEpoch()}
+		known.epoch, known.recent, known.count = b.ProducerEpoch(), [rememberedBatches]Written{}, 0
 	}
 	known.seenAt = now
 	first, inTransaction := p.open[id]
@@ -93,6 +103,10 @@ func (p *Producers) Apply(b batch.Batch, now int64) (*Abort, error) {
 		marker, err := b.Marker()
 		if err != nil {
 			return nil, err
+		}
+		known.marked, known.coordinatorEpoch = true, marker.CoordinatorEpoch
+		if inTransaction {
+			known.ended = Ended{First: first, Marker: b.Start()}
 		}
 		if delete(p.open, id); inTransaction && !marker.Commit {
 			abort = &Abort{ProducerID: id, First: first, Marker: b.Start()}
@@ -141,9 +155,16 @@ func (p *Producers) AppendTo(dst []byte) []byte {
 		if !inTransaction {
 			first = kafka.NoOffset
 		}
-		dst = AppendNumbers(dst, id, int64(known.epoch), known.seenAt, int64(first), int64(known.count))
+		count := int64(known.count)
+		if known.marked {
+			count += markedFlag
+		}
+		dst = AppendNumbers(dst, id, int64(known.epoch), known.seenAt, int64(first), count)
 		for _, w := range known.recent[:known.count] {
 			dst = AppendNumbers(dst, int64(w.Start), int64(w.End), w.MaxTimestamp, int64(w.firstSequence), int64(w.lastSequence))
+		}
+		if known.marked {
+			dst = AppendNumbers(dst, int64(known.coordinatorEpoch), int64(known.ended.First), int64(known.ended.Marker))
 		}
 	}
 	return dst
@@ -157,8 +178,12 @@ func DecodeProducers(r *kbin.Reader) Producers {
 		if first := kafka.Offset(r.Varlong()); first != kafka.NoOffset {
 			p.open[id] = first
 		}
-		for n := uint64(r.Varlong()); n > 0 && r.Ok(); n-- {
+		count := uint64(r.Varlong())
+		for n := count &^ markedFlag; n > 0 && r.Ok(); n-- {
 			known.remember(Written{kafka.Offset(r.Varlong()), kafka.Offset(r.Varlong()), r.Varlong(), int32(r.Varlong()), int32(r.Varlong())})
+		}
+		if known.marked = count&markedFlag != 0; known.marked {
+			known.coordinatorEpoch, known.ended = int32(r.Varlong()), Ended{kafka.Offset(r.Varlong()), kafka.Offset(r.Varlong())}
 		}
 		p.byID[id] = known
 	}

@@ -1,4 +1,4 @@
-package group
+package shard
 
 import (
 	"cmp"
@@ -6,13 +6,16 @@ import (
 	"time"
 )
 
-// timer is something to do at a time. The zero value is not set. It must not be copied while it is set.
-type timer struct {
+// Timer is something to do at a time. The zero value is not set. It must not be copied while it is set.
+type Timer struct {
 	at    time.Time
 	order uint64 // breaks ties, so that one history has one outcome
 	place int    // index in the heap plus one, or 0
 	fire  func()
 }
+
+// IsSet reports whether the timer has yet to fire.
+func (t *Timer) IsSet() bool { return t.place != 0 }
 
 // timers holds a machine's set timers, earliest first.
 type timers struct {
@@ -21,7 +24,7 @@ type timers struct {
 }
 
 // set replaces whatever t was set to do.
-func (ts *timers) set(t *timer, at time.Time, fire func()) {
+func (ts *timers) set(t *Timer, at time.Time, fire func()) {
 	ts.sets++
 	t.at, t.order, t.fire = at, ts.sets, fire
 	if t.place == 0 {
@@ -31,16 +34,13 @@ func (ts *timers) set(t *timer, at time.Time, fire func()) {
 	}
 }
 
-func (ts *timers) stop(t *timer) {
+func (ts *timers) stop(t *Timer) {
 	if t.place != 0 {
 		heap.Remove(&ts.heap, t.place-1)
 	}
 }
 
-// first returns the earliest timer. A machine always has one, for its retention check.
-func (ts *timers) first() *timer { return ts.heap[0] }
-
-type timerHeap []*timer
+type timerHeap []*Timer
 
 func (h timerHeap) Len() int { return len(h) }
 
@@ -54,7 +54,7 @@ func (h timerHeap) Swap(i, j int) {
 }
 
 func (h *timerHeap) Push(x any) {
-	t := x.(*timer)
+	t := x.(*Timer)
 	*h = append(*h, t)
 	t.place = len(*h)
 }

@@ -1,0 +1,60 @@
+package api
+
+// TxnOffsetCommit 0-6; from 5 it adds the group's partition of the offsets topic to the transaction, and from 6
+// topics are named by id.
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/broker/group"
+	"varve/metadata/model"
+	"varve/wire/kafka"
+)
+
+func (s *Server) txnOffsetCommit(c *call, req *kmsg.TxnOffsetCommitRequest) kmsg.Response {
+	w := writer{
+		id: req.TransactionalID, producer: kafka.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch},
+		enrol: req.Version >= 5, knowsAbortable: req.Version >= 4, tryAgain: kerr.CoordinatorLoadInProgress,
+	}
+	commit := group.Commit{
+		Group: req.Group, Generation: req.Generation, RetentionMillis: -1, Transaction: &w.producer,
+		Identity: group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
+	}
+	var codes []*int16 // where the outcome of each position goes
+	image := s.metadata.Image()
+	resp := kmsg.NewPtrTxnOffsetCommitResponse()
+	for _, topic := range req.Topics {
+		answers := make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(topic.Partitions))
+		resp.Topics = append(resp.Topics, kmsg.TxnOffsetCommitResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: answers})
+		for i, asked := range topic.Partitions {
+			state, err := find(image, topic.Topic, topic.TopicID, req.Version >= 6, asked.Partition)
+			if answers[i].Partition, answers[i].ErrorCode = asked.Partition, kafka.Code(err); err == nil {
+				commit.Positions = append(commit.Positions, positionIn(state, asked.Offset, asked.LeaderEpoch, asked.Metadata))
+				codes = append(codes, &answers[i].ErrorCode)
+			}
+		}
+	}
+	for i, err := range s.commitInTransaction(c.ctx, image, w, commit) {
+		if req.Version < 6 && errors.Is(err, kerr.GroupIDNotFound) {
+			err = kerr.IllegalGeneration
+		}
+		*codes[i] = kafka.Code(err)
+	}
+	return resp
+}
+
+func (s *Server) commitInTransaction(ctx context.Context, image *model.Image, w writer, commit group.Commit) []error {
+	write := &firstWrite{state: coordinatorPartition(image, kafka.OffsetsTopic, commit.Group)}
+	if write.state != nil && len(commit.Positions) > 0 {
+		s.confirm(ctx, image, w, []*firstWrite{write})
+	}
+	if write.refusal != nil {
+		return slices.Repeat([]error{write.refusal}, len(commit.Positions))
+	}
+	return s.groups.Commit(ctx, commit)
+}

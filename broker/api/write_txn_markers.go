@@ -1,0 +1,58 @@
+package api
+
+// WriteTxnMarkers 2, for nodes only. Kafka also takes it from administrators, to abort a hanging transaction.
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/broker/txn"
+	"varve/wire/batch"
+	"varve/wire/kafka"
+)
+
+func (s *Server) writeTxnMarkers(c *call, req *kmsg.WriteTxnMarkersRequest) kmsg.Response {
+	ctx, cancel := context.WithTimeout(c.ctx, markerTimeout)
+	defer cancel()
+	var waits []func() // every marker is appended before any is waited for
+	resp := kmsg.NewPtrWriteTxnMarkersResponse()
+	for _, asked := range req.Markers {
+		answer := kmsg.WriteTxnMarkersResponseMarker{ProducerID: asked.ProducerID}
+		for _, topic := range asked.Topics {
+			outcomes := make([]kmsg.WriteTxnMarkersResponseMarkerTopicPartition, len(topic.Partitions))
+			answer.Topics = append(answer.Topics, kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: topic.Topic, Partitions: outcomes})
+			for i, index := range topic.Partitions {
+				wait, err := s.writeMarker(topic.Topic, index, asked)
+				if outcomes[i].Partition, outcomes[i].ErrorCode = index, kafka.Code(err); err == nil {
+					waits = append(waits, func() { outcomes[i].ErrorCode = kafka.Code(wait(ctx)) })
+				}
+			}
+		}
+		resp.Markers = append(resp.Markers, answer)
+	}
+	for _, wait := range waits {
+		wait()
+	}
+	return resp
+}
+
+// writeMarker returns a function that returns nil once the marker is acknowledged.
+func (s *Server) writeMarker(topic string, index int32, asked kmsg.WriteTxnMarkersRequestMarker) (func(context.Context) error, error) {
+	partition, err := s.localReplica(topic, index)
+	if err != nil {
+		return nil, err
+	}
+	producer, bumped := kafka.Producer{ID: asked.ProducerID, Epoch: asked.ProducerEpoch}, asked.TransactionVersion >= txn.BumpingVersion
+	marker := batch.Marker{Commit: asked.Committed, CoordinatorEpoch: asked.CoordinatorEpoch}
+	if topic == kafka.OffsetsTopic { // its coordinator must see every record in log order
+		return func(ctx context.Context) error {
+			return s.groups.WriteMarker(ctx, index, producer, marker, func() error { return partition.CheckMarker(producer, marker, bumped) })
+		}, nil
+	}
+	ack, err := partition.WriteMarker(producer, marker, bumped)
+	if err != nil {
+		return nil, err
+	}
+	return ack.Wait, nil
+}

@@ -1,0 +1,70 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/broker/group"
+	"varve/broker/replica"
+	"varve/broker/shard"
+	"varve/broker/txn"
+	"varve/broker/txn/relay"
+	"varve/wire/kafka"
+)
+
+func (n *Node) openCoordinators() (err error) {
+	s, store := n.settings, n.metadata
+	n.groups, err = group.New(group.Config{
+		InitialRebalanceDelay: s.GroupInitialRebalanceDelay, MaxGroupSize: s.GroupMaxSize,
+		MinSessionTimeout: s.GroupMinSessionTimeout, MaxSessionTimeout: s.GroupMaxSessionTimeout,
+		MaxMetadataBytes: s.OffsetMetadataMaxBytes, WriteTimeout: s.OffsetsCommitTimeout,
+		Retention: s.OffsetsRetention, RetentionCheckInterval: s.OffsetsRetentionCheckInterval,
+		MaxBatchBytes: s.Topic(kafka.OffsetsTopic, nil, 0).MaxMessageBytes,
+		Partitions:    func() int32 { return n.partitionCount(kafka.OffsetsTopic) },
+		TopicID: func(name string) kafka.TopicID {
+			if topic := store.Image().Topic(name); topic != nil {
+				return topic.ID
+			}
+			return kafka.TopicID{}
+		},
+	}, n.logger, n.meter)
+	if err != nil {
+		return err
+	}
+	// The server is made before the node joins its cluster, and so before it coordinates anything.
+	n.relay = relay.New(relay.Config{Self: s.NodeID, Image: store.Image, Logger: n.logger,
+		Answer: func(ctx context.Context, request kmsg.Request) kmsg.Response {
+			return n.server.AnswerPeer(ctx, request)
+		}})
+	n.transactions, err = txn.New(txn.Config{
+		MaxTimeout: s.TransactionMaxTimeout, IDExpiration: s.TransactionalIDExpiration, Deliver: n.relay.Deliver,
+		Partitions: func() int32 { return n.partitionCount(kafka.TransactionsTopic) },
+	}, n.logger, n.meter)
+	return err
+}
+
+func (n *Node) partitionCount(name string) int32 {
+	if topic := n.metadata.Image().Topic(name); topic != nil {
+		return topic.Partitions
+	}
+	return 0
+}
+
+// coordinator keeps its state in the partitions of an internal topic.
+type coordinator interface {
+	Lead(partition int32, epoch kafka.LeaderEpoch, log shard.Log)
+	Resign(partition int32)
+}
+
+func (n *Node) coordinate(topic string, index int32, term *replica.Term) {
+	var c coordinator = n.groups
+	if topic == kafka.TransactionsTopic {
+		c = n.transactions
+	}
+	if term == nil {
+		c.Resign(index)
+	} else {
+		c.Lead(index, term.Epoch(), term)
+	}
+}

@@ -1,0 +1,125 @@
+package replica
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"varve/wire/batch"
+	"varve/wire/kafka"
+	"varve/wire/segment"
+)
+
+// Opening is a transaction that is about to make its first write to a partition. That write is refused until the
+// coordinator has confirmed that it will send a marker here. Without this a late write could open a transaction that
+// nobody ends. A marker or a change of leader voids the opening, since the confirmation may be older than they are.
+type Opening struct {
+	term     *Term
+	producer kafka.Producer
+	// firstSequence is the lowest that was tried. It keeps a producer that the log does not know, and would let start
+	// anywhere, from having a later batch accepted after an earlier one was told to try again.
+	firstSequence int32
+	confirmed     bool
+}
+
+// Open must come before the coordinator is asked about a transactional write that starts at a sequence number.
+// It returns nil if there is no need to ask: the transaction is open here, or the write will be refused anyway.
+func (p *Partition) Open(producer kafka.Producer, sequence int32) *Opening {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.term == nil {
+		return nil
+	}
+	if standing := p.log.Standing(producer.ID); producer.Epoch < standing.Epoch || standing.IsOpen(producer.Epoch) {
+		return nil
+	}
+	t := p.term
+	o := t.openings[producer.ID]
+	if o == nil || o.producer != producer {
+		if t.openings == nil || len(t.openings) >= maxOpenings {
+			t.openings = map[int64]*Opening{}
+		}
+		o = &Opening{term: t, producer: producer, firstSequence: sequence}
+		t.openings[producer.ID] = o
+	}
+	o.firstSequence = min(o.firstSequence, sequence)
+	return o
+}
+
+// Confirm records the coordinator's word. It returns false if the opening is void, and must be made again.
+func (o *Opening) Confirm() bool {
+	p := o.term.p
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	o.confirmed = true
+	return p.term == o.term && o.term.openings[o.producer.ID] == o
+}
+
+// checkOpened refuses a transactional write unless its transaction is open here or has a confirmed opening.
+func (p *Partition) checkOpened(b batch.Batch) error {
+	standing, o := p.log.Standing(b.ProducerID()), p.term.openings[b.ProducerID()]
+	switch {
+	case b.ProducerEpoch() < standing.Epoch:
+		return segment.OldEpoch(b.Producer(), standing.Epoch)
+	case standing.IsOpen(b.ProducerEpoch()):
+		return nil
+	case o == nil || o.producer != b.Producer() || !o.confirmed:
+		// Every client retries this code, and the next try asks the coordinator afresh.
+		return kafka.Errorf(kerr.NotEnoughReplicas, "the transaction of producer %d is not confirmed by its coordinator", b.ProducerID())
+	case standing.Epoch < 0 && b.FirstSequence() > o.firstSequence:
+		return kafka.Errorf(kerr.OutOfOrderSequenceNumber, "producer %d sent sequence %d where %d comes first", b.ProducerID(), b.FirstSequence(), o.firstSequence)
+	}
+	return nil
+}
+
+// checkClient is the admission of a client's batch.
+func (p *Partition) checkClient(b batch.Batch) (original segment.Written, repeat bool, err error) {
+	if original, repeat, err = p.log.CheckProducer(b); err == nil && !repeat && b.IsTransactional() {
+		err = p.checkOpened(b)
+	}
+	return original, repeat, err
+}
+
+// checkCoordinator is the admission of a coordinator's batch, whose sequence numbers mean nothing. A marker is
+// for the coordinator to put to [Partition.CheckMarker] first.
+func (p *Partition) checkCoordinator(b batch.Batch) (_ segment.Written, _ bool, err error) {
+	if b.IsTransactional() && !b.IsControl() {
+		err = p.checkOpened(b)
+	}
+	return segment.Written{}, false, err
+}
+
+// CheckMarker is [segment.Standing.CheckMarker] at the end of the leader's log.
+func (p *Partition) CheckMarker(producer kafka.Producer, marker batch.Marker, bumped bool) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.checkLeader(kafka.NoEpoch); err != nil {
+		return err
+	}
+	return p.log.Standing(producer.ID).CheckMarker(producer.Epoch, marker, bumped)
+}
+
+// WriteMarker ends a producer's transaction as the leader. bumped is as for [segment.Standing.CheckMarker].
+func (p *Partition) WriteMarker(producer kafka.Producer, marker batch.Marker, bumped bool) (*Ack, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := p.set.Now()
+	b := batch.BuildMarker(producer.ID, producer.Epoch, marker, now.UnixMilli())
+	receipt, err := p.append(b, kafka.NoEpoch, true, now, func(batch.Batch) (segment.Written, bool, error) {
+		return segment.Written{}, false, p.log.Standing(producer.ID).CheckMarker(producer.Epoch, marker, bumped)
+	})
+	if err != nil {
+		return nil, err
+	}
+	ack := p.await(receipt.End, true, false)
+	p.settle(now)
+	return ack, nil
+}
+
+// Producers describes the producers that this replica knows, whether it leads or follows.
+func (p *Partition) Producers() ([]segment.Standing, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.failure != nil || p.state == nil || p.cutting {
+		return nil, p.termOver()
+	}
+	return p.log.Standings(), nil
+}
