@@ -1,0 +1,91 @@
+package transactions
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/test/fixture"
+	"varve/test/harness"
+)
+
+const transactionsTopic = "__transaction_state"
+
+func TestOpenTransactionsOutliveTheOnlyNode(t *testing.T) {
+	s := newSite(t, 1, nil)
+	s.place("t", nil, 1)
+	kept, dropped := s.producer("kept", flow(true), longEnough), s.producer("dropped", flow(false), longEnough)
+	for _, p := range []*producer{kept, dropped} {
+		p.write("t", p.id)
+		require.NoError(t, p.sendOffset("t", 7))
+	}
+	s.Node(1).Kill()
+	require.NoError(t, s.Start())
+
+	kept.awaitOffset("t", true, -1, kerr.UnstableOffsetCommit)
+	fixture.Eventually(t, func(t require.TestingT) { require.Equal(t, [2]int64{0, 2}, s.edges(t, "t")) })
+	kept.write("t", "more")
+	kept.commit()
+	dropped.abort()
+	require.Equal(t, []string{"kept", "more"}, s.committed("t", 0))
+	kept.awaitOffset("t", true, 7, nil)
+	dropped.awaitOffset("t", true, -1, nil)
+}
+
+// The commit is decided while one partition has no leader, and then its coordinator dies.
+func TestNextCoordinatorSendsTheMarkers(t *testing.T) {
+	s := newSite(t, 3, nil)
+	old, bumping := s.producer("old", flow(false), longEnough), s.producer("new", flow(true), longEnough)
+	coordinator := s.leader(transactionsTopic, 3)
+	holder := s.addBroker()
+	s.place("away", nil, holder.ID)
+	s.place("here", nil, coordinator.ID, coordinator.ID%3+1, (coordinator.ID+1)%3+1)
+	for _, p := range []*producer{old, bumping} {
+		p.write("away", p.id)
+		p.write("here", p.id)
+		require.NoError(t, p.sendOffset("here", 7))
+	}
+	s.leader("__consumer_offsets", 3)
+
+	holder.Kill()
+	old.commit()
+	bumping.commit()
+	coordinator.Kill()
+	old.awaitState("PrepareCommit")
+	bumping.awaitState("PrepareCommit")
+
+	require.NoError(t, holder.Start())
+	for _, p := range []*producer{old, bumping} {
+		p.awaitOffset("here", true, 7, nil)
+		p.write("away", "aborted")
+		p.abort()
+	}
+	require.Equal(t, []string{"old", "new"}, s.committed("away", 0))
+	require.Equal(t, []string{"old", "new"}, s.committed("here", 0))
+}
+
+// With a follower frozen the marker is in the leader's log and no other, where a failover could lose it.
+func TestLastStableOffsetWaitsForTheMarkerToBeReplicated(t *testing.T) {
+	s := newSite(t, 3, nil)
+	p := s.producer("p", flow(true), longEnough)
+	leader := s.leader(transactionsTopic, 3)
+	follower := s.addBroker()
+	s.place("t", harness.Settings{"min.insync.replicas": "2"}, leader.ID, follower.ID)
+	p.write("t", "a")
+
+	require.NoError(t, follower.Freeze())
+	p.commit()
+	fixture.Eventually(t, func(t require.TestingT) {
+		described := ask[*kmsg.DescribeProducersResponse](t, leader, 0, &kmsg.DescribeProducersRequest{
+			Topics: []kmsg.DescribeProducersRequestTopic{{Topic: "t", Partitions: []int32{0}}}})
+		require.EqualValues(t, -1, described.Topics[0].Partitions[0].ActiveProducers[0].CurrentTxnStartOffset)
+	})
+	require.Equal(t, [2]int64{0, 1}, s.edges(t, "t"))
+	require.NoError(t, leader.Restart())
+	fixture.Eventually(t, func(t require.TestingT) { require.Equal(t, [2]int64{0, 1}, s.edges(t, "t")) })
+
+	require.NoError(t, follower.Thaw())
+	require.Equal(t, []string{"a"}, s.committed("t", 0))
+}
