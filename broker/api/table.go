@@ -51,7 +51,7 @@ func table() []endpoint {
 		row(0, 4, controlFrameBytes, (*Server).addOffsetsToTxn),
 		row(0, 6, listFrameBytes, (*Server).txnOffsetCommit),
 		row(0, 5, controlFrameBytes, (*Server).endTxn),
-		row(0, 0, listFrameBytes, (*Server).describeProducers),
+		row(0, 0, controlFrameBytes, (*Server).describeProducers),
 		row(0, 0, controlFrameBytes, (*Server).describeTransactions),
 		row(0, 2, controlFrameBytes, (*Server).listTransactions),
 

@@ -20,7 +20,7 @@ func newSnapshot() *snapshot {
 
 // replay takes in the log's next batch. What it cannot read is an error, because skipping it could lose a commit.
 func (s *snapshot) replay(b batch.Batch) error {
-	if b.IsControl() && b.Count() > 0 { // compaction can leave a marker's batch empty
+	if b.IsControl() {
 		marker, err := b.Marker()
 		if err == nil {
 			s.apply(markerRecord{b.Producer(), marker})
