@@ -66,26 +66,36 @@ func TestNextCoordinatorSendsTheMarkers(t *testing.T) {
 	require.Equal(t, []string{"old", "new"}, s.committed("here", 0))
 }
 
-// With a follower frozen the marker is in the leader's log and no other, where a failover could lose it.
+// With one replica frozen the marker stays above the high watermark, where a failover could lose it.
 func TestLastStableOffsetWaitsForTheMarkerToBeReplicated(t *testing.T) {
-	s := newSite(t, 3, nil)
+	s := newSite(t, 3, harness.Settings{"broker.session.timeout.ms": "10000"})
 	p := s.producer("p", flow(true), longEnough)
-	leader := s.leader(transactionsTopic, 3)
-	follower := s.addBroker()
-	s.place("t", harness.Settings{"min.insync.replicas": "2"}, leader.ID, follower.ID)
+	s.leader(transactionsTopic, 3)
+	awake, frozen := s.Nodes[:2], s.addBroker()
+	s.place("t", harness.Settings{"min.insync.replicas": "3"}, 1, 2, frozen.ID)
 	p.write("t", "a")
+	heldBack := func(t require.TestingT, node *harness.Node) {
+		described := ask[*kmsg.DescribeProducersResponse](t, node, 0, &kmsg.DescribeProducersRequest{
+			Topics: []kmsg.DescribeProducersRequestTopic{{Topic: "t", Partitions: []int32{0}}}}).Topics[0].Partitions[0]
+		require.Len(t, described.ActiveProducers, 1)
+		require.EqualValues(t, -1, described.ActiveProducers[0].CurrentTxnStartOffset, "the marker is not there yet")
+		require.Equal(t, [2]int64{0, 1}, edgesAt(t, node, "t"))
+	}
 
-	require.NoError(t, follower.Freeze())
+	require.NoError(t, frozen.Freeze())
 	p.commit()
+	for _, node := range awake {
+		fixture.Eventually(t, func(t require.TestingT) { heldBack(t, node) })
+	}
+	for _, node := range awake {
+		require.NoError(t, node.Restart())
+	}
 	fixture.Eventually(t, func(t require.TestingT) {
-		described := ask[*kmsg.DescribeProducersResponse](t, leader, 0, &kmsg.DescribeProducersRequest{
-			Topics: []kmsg.DescribeProducersRequestTopic{{Topic: "t", Partitions: []int32{0}}}})
-		require.EqualValues(t, -1, described.Topics[0].Partitions[0].ActiveProducers[0].CurrentTxnStartOffset)
+		leader := s.leaderNow(t, "t", 1)
+		require.NotEqual(t, frozen.ID, leader.ID)
+		heldBack(t, leader)
 	})
-	require.Equal(t, [2]int64{0, 1}, s.edges(t, "t"))
-	require.NoError(t, leader.Restart())
-	fixture.Eventually(t, func(t require.TestingT) { require.Equal(t, [2]int64{0, 1}, s.edges(t, "t")) })
 
-	require.NoError(t, follower.Thaw())
+	require.NoError(t, frozen.Thaw())
 	require.Equal(t, []string{"a"}, s.committed("t", 0))
 }

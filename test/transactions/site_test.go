@@ -98,9 +98,13 @@ func (s site) place(topic string, settings harness.Settings, nodes ...int32) {
 
 // edges returns the last stable offset and the high watermark of partition 0.
 func (s site) edges(t require.TestingT, topic string) [2]int64 {
+	return edgesAt(t, s.leaderNow(t, topic, 1), topic)
+}
+
+func edgesAt(t require.TestingT, node *harness.Node, topic string) [2]int64 {
 	request := fixture.Partition{Topic: topic}.FetchRequest(0, 1)
 	request.MaxWaitMillis = 0
-	p := ask[*kmsg.FetchResponse](t, s.leaderNow(t, topic, 1), fixture.FetchVersion, request).Topics[0].Partitions[0]
+	p := ask[*kmsg.FetchResponse](t, node, fixture.FetchVersion, request).Topics[0].Partitions[0]
 	requireCode(t, nil, p.ErrorCode)
 	return [2]int64{p.LastStableOffset, p.HighWatermark}
 }

@@ -13,8 +13,8 @@ import (
 	"varve/test/harness"
 )
 
-// Each record fills a segment. The aborted transaction has offsets 1, 3 and 4, and its marker is three segments after
-// its first. A second one, left open at the seam, keeps the archive from going past it.
+// Each batch fills a segment, so the aborted transaction's marker comes several segments after its first record.
+// Another transaction, begun at the seam and left open, keeps the archive from going past it.
 func TestAbortIsInvisibleWhereverTheSeamFalls(t *testing.T) {
 	s := newSite(t, 1, nil)
 	large := func(value string) string { return value + strings.Repeat(" ", 900) }
