@@ -15,7 +15,7 @@ import (
 func (s *Server) writeTxnMarkers(c *call, req *kmsg.WriteTxnMarkersRequest) kmsg.Response {
 	ctx, cancel := context.WithTimeout(c.ctx, markerTimeout)
 	defer cancel()
-	var waits []func() // every marker is appended before any is waited for
+	var waits []func() // so that the partitions replicate their markers side by side
 	resp := kmsg.NewPtrWriteTxnMarkersResponse()
 	for _, asked := range req.Markers {
 		answer := kmsg.WriteTxnMarkersResponseMarker{ProducerID: asked.ProducerID}
