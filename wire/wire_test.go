@@ -57,7 +57,7 @@ func TestProduceIsParsedAtEveryVersion(t *testing.T) {
 			if version >= FirstProduceByID {
 				want.Name, want.ID = "", kafka.TopicID{9}
 			}
-			require.Equal(t, ProduceRequest{"", -1, 1500 * time.Millisecond, []ProduceTopic{want}}, request)
+			require.Equal(t, ProduceRequest{"txn", -1, 1500 * time.Millisecond, []ProduceTopic{want}}, request)
 
 			frame.Body = frame.Body[:len(frame.Body)-2]
 			_, err = ParseProduce(frame)

@@ -152,10 +152,10 @@ func (m *machine) resume(e *entry) {
 // adopt is the event that an id's change is acknowledged.
 func (m *machine) adopt(s status) {
 	e := m.entries[s.id]
-	switch {
-	case e.phase == prepareCommit:
+	switch e.phase {
+	case prepareCommit:
 		m.notify(committed, s.id, "")
-	case e.phase == prepareAbort:
+	case prepareAbort:
 		m.notify(aborted, s.id, "")
 	}
 	e.status, e.changing = s, false

@@ -33,7 +33,7 @@ func newMetrics(meter metric.Meter, countIDs func() map[kmsg.TransactionState]in
 	}
 	m.census, err = meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		counts := countIDs()
-		for phase := empty; phase < dead; phase++ {
+		for phase := range dead { // every phase that is stored
 			o.ObserveInt64(ids, counts[phase], metric.WithAttributes(attribute.String("state", phase.String())))
 		}
 		return nil
