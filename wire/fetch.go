@@ -13,10 +13,6 @@ import (
 // FirstFetchByID is the version of Fetch from which topics are named by id.
 const FirstFetchByID = 13
 
-// RestartTag is Varve's own tagged field in a partition's Fetch reply, sent only to followers. It holds the point at
-// which the follower must start its log afresh. The number is far above any that Kafka uses.
-const RestartTag = 10_000
-
 // FetchResponse is a Fetch reply of version 4 or later whose records are still in their files.
 type FetchResponse struct {
 	ErrorCode int16
@@ -48,6 +44,8 @@ type FetchPartition struct {
 	Diverging *kmsg.FetchResponseTopicPartitionDivergingEpoch
 	Leader    *kmsg.FetchResponseTopicPartitionCurrentLeader
 	Restart   []byte
+	// These are sent under [CompactedTag] unless both are 0.
+	Thinned, Agreed kafka.Offset
 }
 
 // FetchReply adds the answer to a Fetch request, and takes over the release of its ranges.
@@ -138,6 +136,7 @@ func (e fetchEncoder) partition(p *FetchPartition) {
 	if p.Restart != nil {
 		tags.Set(RestartTag, p.Restart)
 	}
+	SetOffsets(&tags, CompactedTag, p.Thinned, p.Agreed)
 	e.tags(tags)
 }
 

@@ -193,6 +193,7 @@ func (f *fetching) describe(e *fetchEntry, response *wire.FetchResponse) wire.Fe
 	}
 	p.HighWatermark, p.LastStable, p.LogStart = r.HighWatermark, r.LastStable, r.Start
 	p.Records, p.Aborts, p.Committed, p.Restart = r.Range, r.Aborts, f.reader.Committed, r.Restart
+	p.Thinned, p.Agreed = r.Compacted.Thinned, r.Compacted.Agreed
 	if r.Replica != nil {
 		p.PreferredReplica = *r.Replica
 	}

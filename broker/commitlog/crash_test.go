@@ -24,6 +24,9 @@ func (m *model) run(fsys disk.FS, steps int) (*Log, error) {
 	if err == nil {
 		m.batches = m.upTo(l.Bounds().End)
 	}
+	if err == nil && m.compaction != nil && m.compaction.restarting {
+		err = m.restart(l, func() error { return l.Restart(Origin{}, 1) })
+	}
 	for ; steps > 0 && err == nil; steps-- {
 		err = m.step(l)
 	}
@@ -42,8 +45,14 @@ func failing(d *memdisk.Disk, n int, andLater bool) *int {
 	return calls
 }
 
-func TestEveryDiskCallCanFailOrLosePower(t *testing.T) {
-	for seed := range uint64(*seeds) {
+func TestEveryDiskCallCanFailOrLosePower(t *testing.T) { breakEveryCall(t, newModel, uint64(*seeds)) }
+
+func TestEveryDiskCallOfCompactionCanFailOrLosePower(t *testing.T) {
+	breakEveryCall(t, newCompactingModel, uint64(*seeds+1)/2)
+}
+
+func breakEveryCall(t *testing.T, newModel func(seed uint64) *model, seeds uint64) {
+	for seed := range seeds {
 		for _, fault := range []string{"power cut", "kill", "error"} {
 			t.Run(fmt.Sprint(fault, " ", seed), func(t *testing.T) {
 				for n := 1; ; n++ {
@@ -77,8 +86,11 @@ func TestEveryDiskCallCanFailOrLosePower(t *testing.T) {
 }
 
 func TestLongLifeWithManyCrashes(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(40) {
 		d, m := memdisk.New(), newModel(seed)
+		if seed >= 20 {
+			m = newCompactingModel(seed)
+		}
 		for range 30 {
 			// The failure can fall within recovery itself.
 			failing(d, 1+m.random.IntN(200), true)

@@ -91,7 +91,7 @@ func TestBadSummariesAreRebuilt(t *testing.T) {
 	for _, change := range []func([]byte) []byte{flipBit(0), flipBit(12), flipBit(-2), func([]byte) []byte { return nil }} {
 		d, m, l := filled(t)
 		for _, s := range l.segments[1:3] {
-			edit(t, d, l.fileName(s.index.Start, summarySuffix), change)
+			edit(t, d, l.fileName(s.stem, summarySuffix), change)
 		}
 		l, err := openLog(d.Kill(), "log")
 		require.NoError(t, err)

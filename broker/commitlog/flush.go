@@ -85,7 +85,7 @@ func (l *Log) Checkpoint(committed kafka.Offset) error {
 		return err
 	}
 	for _, o := range owed {
-		err := disk.WriteFile(l.folder.fs, l.fileName(o.Start, summarySuffix), o.encode(&o.index))
+		err := disk.WriteFile(l.folder.fs, l.fileName(o.of.stem, summarySuffix), o.encode(&o.index))
 		if err = l.locked(func() error { return l.noteSummary(o, err) }); err != nil {
 			return err
 		}

@@ -72,8 +72,8 @@ func (l *Log) readSummary(name string) (*summary, error) {
 	})
 }
 
-func (l *Log) readIndex(start kafka.Offset) (index segment.Index, err error) {
-	err = l.readSummaryPart(l.fileName(start, summarySuffix), indexFormat, func(r *kbin.Reader) { index = segment.DecodeIndex(r) })
+func (l *Log) readIndex(of stem) (index segment.Index, err error) {
+	err = l.readSummaryPart(l.fileName(of, summarySuffix), indexFormat, func(r *kbin.Reader) { index = segment.DecodeIndex(r) })
 	return index, err
 }
 

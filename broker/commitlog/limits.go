@@ -8,4 +8,7 @@ const (
 	// maxRescanBytes is how much flushed data an active segment may hold beyond its summary after a checkpoint.
 	// Reading that much again at start-up costs less than the two flushes that writing a summary takes.
 	maxRescanBytes = 256 << 10
+
+	// draftBufferBytes is how much compaction gathers for one write, so that small batches do not cost a call each.
+	draftBufferBytes = 256 << 10
 )

@@ -1,6 +1,6 @@
 // Package commitlog keeps partitions on local disk: segments of batches exactly as they go on the wire, a summary
 // beside each, group commit, and recovery after a crash. It starts no goroutine and reads no clock: its owner passes
-// the time, in milliseconds, and decides when to flush, seal and evict. docs/formats.md describes the files.
+// the time, in milliseconds, and decides when to flush, seal, compact and evict. docs/formats.md describes the files.
 package commitlog
 
 import (
@@ -47,7 +47,8 @@ type contents struct {
 	producers segment.Producers
 	aborts    segment.Aborts
 	// ended lists, by marker, the transactions whose markers may still be above the high watermark.
-	ended []segment.Ended
+	ended    []segment.Ended
+	progress Progress
 	// unflushedEpoch is a recorded election that is not yet durable, or 0. A first election has nothing to record.
 	unflushedEpoch kafka.LeaderEpoch
 	// touchedAt is the time of the last append or recovery: no batch arrived later.
@@ -198,7 +199,7 @@ func (l *Log) addSegment(now int64) (*logSegment, error) {
 	if err := l.makeFolder(); err != nil {
 		return nil, err
 	}
-	s := l.newSegment(l.end)
+	s := l.newSegment(stem{start: l.end})
 	if err := s.data.create(); err != nil {
 		return nil, err
 	}

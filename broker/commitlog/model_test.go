@@ -47,6 +47,8 @@ type model struct {
 	// The log must start at or before maxStart and end at or after minEnd, whatever happens to the machine.
 	maxStart, minEnd kafka.Offset
 	epoch            kafka.LeaderEpoch
+	// compaction is nil for a workload without keys, whose log must hold every byte.
+	compaction *compactionModel
 }
 
 func newModel(seed uint64) *model { return &model{random: rand.New(rand.NewPCG(seed, 1))} }
@@ -72,6 +74,9 @@ func (m *model) nextBatch() batch.Batch {
 		for i := range records {
 			value := bytes.Repeat([]byte{byte(m.random.Uint32() | 1)}, m.random.IntN(900))
 			records[i] = batch.Record{Timestamp: m.random.Int64N(1000), Value: value}
+			if m.compaction != nil {
+				m.addKey(&records[i])
+			}
 		}
 		if b = batch.Build(records...); producer < 2 {
 			b.SetTransaction(producer, 0, int32(m.end()))
@@ -87,6 +92,9 @@ func (m *model) nextBatch() batch.Batch {
 func (m *model) step(l *Log) error {
 	bounds := l.Bounds()
 	somewhere := bounds.Start + kafka.Offset(m.random.Int64N(int64(bounds.End-bounds.Start)+1))
+	if m.compaction != nil && m.random.IntN(8) == 0 {
+		return m.compact(l)
+	}
 	switch m.random.IntN(16) {
 	case 0, 1, 2:
 		return m.durably(l.Flush(0))
@@ -96,6 +104,9 @@ func (m *model) step(l *Log) error {
 		m.maxStart = max(m.maxStart, somewhere)
 		return l.Evict(somewhere)
 	case 6:
+		if m.compaction != nil && somewhere < m.compaction.committed {
+			return m.truncateCompacted(l, somewhere)
+		}
 		kept := m.upTo(somewhere)
 		m.minEnd = min(m.minEnd, (&model{batches: kept}).end())
 		if err := l.Truncate(somewhere, 1); err != nil {
@@ -145,6 +156,10 @@ func (m *model) check(t *testing.T, l *Log) {
 	m.batches = m.upTo(bounds.End)
 	require.Equal(t, m.end(), bounds.End)
 
+	if m.compaction != nil {
+		m.checkCompacted(t, l)
+		return
+	}
 	want, aborts := m.stateAt(t, bounds.End)
 	require.Equal(t, want.Producers.AppendTo(nil), l.producers.AppendTo(nil))
 	var held []byte

@@ -26,17 +26,17 @@ func (l *Log) originAt(offset kafka.Offset) (Origin, error) {
 		return Origin{}, ErrMoved
 	}
 	known, at := l.origin, Origin{Offset: offset, Epochs: l.epochs.Before(offset).From(offset)}
-	var summarised []kafka.Offset
+	var summarised []stem
 	replayedAt := l.touchedAt
 	for _, s := range l.segments[:min(l.segmentAfter(offset)+1, len(l.segments))] {
 		if s.settled() && s.index.End <= offset {
-			summarised = append(summarised, s.index.Start)
+			summarised = append(summarised, s.stem)
 		}
 	}
 	l.mu.Unlock()
 
-	for _, start := range slices.Backward(summarised) {
-		s, err := l.readSummary(l.fileName(start, summarySuffix))
+	for _, name := range slices.Backward(summarised) {
+		s, err := l.readSummary(l.fileName(name, summarySuffix))
 		if err == nil {
 			known = Origin{Offset: s.End, Producers: s.producers}
 			break
@@ -74,17 +74,17 @@ func (l *Log) Evict(offset kafka.Offset) error {
 	defer l.upkeep.Unlock()
 
 	l.mu.Lock()
-	var starts []kafka.Offset
+	var stems []stem
 	var end kafka.Offset
 	for _, s := range l.segments {
 		if !s.settled() || s.index.End > offset {
 			break
 		}
-		starts, end = append(starts, s.index.Start), s.index.End
+		stems, end = append(stems, s.stem), s.index.End
 	}
 	failure := l.failure
 	l.mu.Unlock()
-	if failure != nil || len(starts) == 0 {
+	if failure != nil || len(stems) == 0 {
 		return failure
 	}
 	origin, err := l.originAt(end)
@@ -92,26 +92,26 @@ func (l *Log) Evict(offset kafka.Offset) error {
 		return err
 	}
 	// From here on, recovery finishes the eviction.
-	if err := l.promoteSummary(starts[len(starts)-1], origin); err != nil {
+	if err := l.promoteSummary(stems[len(stems)-1], origin); err != nil {
 		return l.locked(func() error { return l.failUnlessShortage(err) })
 	}
 
 	l.mu.Lock()
-	evicted := l.segments[:len(starts)]
-	l.origin, l.segments = origin, slices.Clone(l.segments[len(starts):])
+	evicted := l.segments[:len(stems)]
+	l.origin, l.segments = origin, slices.Clone(l.segments[len(stems):])
 	l.epochs, l.aborts = l.epochs.From(end), l.aborts.Overlapping(end, l.end)
 	l.committed = max(l.committed, end)
 	l.mu.Unlock()
 	for _, s := range evicted {
 		s.data.retire()
 	}
-	return errors.Join(l.removeFiles(starts, summarySuffix), l.removeFiles(starts, dataSuffix))
+	return l.removeSegments(stems)
 }
 
 // promoteSummary makes the summary of the last evicted segment the origin file. A rename takes no space, so a full
 // disk can still be emptied.
-func (l *Log) promoteSummary(start kafka.Offset, origin Origin) error {
-	name := l.fileName(start, summarySuffix)
+func (l *Log) promoteSummary(last stem, origin Origin) error {
+	name := l.fileName(last, summarySuffix)
 	if _, err := l.readSummary(name); errors.Is(err, errBadSummary) || errors.Is(err, fs.ErrNotExist) {
 		return l.writeOrigin(origin)
 	} else if err != nil {
@@ -128,13 +128,4 @@ func (l *Log) writeOrigin(origin Origin) error {
 	index := segment.NewIndex(origin.Offset)
 	s := summary{Extent: index.Extent, epochs: origin.Epochs, producers: origin.Producers}
 	return disk.WriteFile(l.folder.fs, path.Join(l.dir, originName), s.encode(&index))
-}
-
-func (l *Log) removeFiles(starts []kafka.Offset, suffix string) error {
-	for _, start := range starts {
-		if err := l.folder.fs.RemoveAll(l.fileName(start, suffix)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -20,6 +20,8 @@ type view struct {
 	file io.ReaderAt
 	data *handle
 	cuts int
+	// aborts are the log's, of that moment: compaction drops an abort together with its marker.
+	aborts segment.Aborts
 }
 
 // segmentAfter returns the position of the first segment that ends after offset.
@@ -50,7 +52,7 @@ func (l *Log) open(offset kafka.Offset, wanted func(segment.Extent) bool) (view,
 			return view{}, l.failUnlessShortage(nameDamage(s.data.name, err))
 		}
 		s.used = true
-		return view{s.index, file, s.data, l.cuts}, nil
+		return view{s.index, file, s.data, l.cuts, l.aborts}, nil
 	}
 	return view{}, nil
 }
@@ -79,7 +81,7 @@ func (l *Log) restoreIndex(s *logSegment, file io.ReaderAt) error {
 	if !s.indexDropped {
 		return nil
 	}
-	index, err := l.readIndex(s.index.Start)
+	index, err := l.readIndex(s.stem)
 	if errors.Is(err, errBadSummary) || errors.Is(err, fs.ErrNotExist) {
 		index = segment.NewIndex(s.index.Start)
 		scanner := segment.NewScanner(file, s.index.Size)
@@ -118,9 +120,7 @@ func (l *Log) Read(q segment.Query) (segment.Read, error) {
 		v.data.Release()
 		return segment.Read{}, err
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	read.Pin, read.Aborts = v.data, l.aborts.Overlapping(q.From, read.Next)
+	read.Pin, read.Aborts = v.data, v.aborts.Overlapping(q.From, read.Next)
 	return read, nil
 }
 

@@ -6,9 +6,9 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"sort"
 
 	"varve/broker/commitlog/disk"
-	"varve/wire/kafka"
 	"varve/wire/segment"
 )
 
@@ -25,7 +25,7 @@ type recovery struct {
 	contents
 	log       *Log
 	now       int64
-	summaries map[kafka.Offset]*summary
+	summaries map[stem]*summary
 }
 
 // recover replaces the log's contents by what its folder holds. It trusts summaries, checks every batch that
@@ -34,7 +34,7 @@ func (l *Log) recover(now int64) error {
 	for _, s := range l.segments {
 		s.data.retire()
 	}
-	r := recovery{contents: contents{touchedAt: now}, log: l, now: now, summaries: map[kafka.Offset]*summary{}}
+	r := recovery{contents: contents{touchedAt: now}, log: l, now: now, summaries: map[stem]*summary{}}
 	err := r.run()
 	l.contents = r.contents
 	return err
@@ -52,14 +52,21 @@ func (r *recovery) run() error {
 	if err != nil {
 		return err
 	}
-	if err := r.readSummaries(startsOf(names, summarySuffix)); err != nil {
+	if r.progress, err = l.readProgress(); err != nil {
 		return err
 	}
-	starts, err := r.dropEvicted(startsOf(names, dataSuffix), dataSuffix)
+	stems, replaced := splitReplaced(stemsOf(names, dataSuffix))
+	unused, err := r.readSummaries(stemsOf(names, summarySuffix), stems)
 	if err != nil {
 		return err
 	}
-	if err := r.adoptSegments(starts, marked.cutting); err != nil {
+	if stems, err = r.dropEvicted(stems, dataSuffix); err != nil {
+		return err
+	}
+	if err := r.adoptSegments(stems, marked.cutting); err != nil {
+		return err
+	}
+	if err := r.finishCompaction(slices.Concat(unused, replaced), slices.Contains(names, draftName)); err != nil {
 		return err
 	}
 	if active := r.active(); active != nil && active.index.Start == marked.activeStart {
@@ -103,42 +110,66 @@ func (r *recovery) readOriginAndMarks() (marks, error) {
 }
 
 // dropEvicted removes the files that an eviction did not get to, and returns the rest.
-func (r *recovery) dropEvicted(starts []kafka.Offset, suffix string) ([]kafka.Offset, error) {
-	first, _ := slices.BinarySearch(starts, r.origin.Offset)
+func (r *recovery) dropEvicted(stems []stem, suffix string) ([]stem, error) {
+	first := sort.Search(len(stems), func(i int) bool { return stems[i].start >= r.origin.Offset })
 	if first > 0 { // the new origin must be durable before the files that it makes needless are gone
 		if err := r.log.folder.fs.SyncDir(r.log.dir); err != nil {
 			return nil, err
 		}
 	}
-	return starts[first:], r.log.removeFiles(starts[:first], suffix)
+	return stems[first:], r.log.removeFiles(stems[:first], suffix)
 }
 
-func (r *recovery) readSummaries(starts []kafka.Offset) error {
-	starts, err := r.dropEvicted(starts, summarySuffix)
-	if err != nil {
-		return err
+// readSummaries returns, unread, those that belong to a segment which compaction has replaced or did not finish.
+func (r *recovery) readSummaries(stems, segments []stem) (unused []stem, err error) {
+	if stems, err = r.dropEvicted(stems, summarySuffix); err != nil {
+		return nil, err
 	}
-	for _, start := range starts {
-		switch s, err := r.log.readSummary(r.log.fileName(start, summarySuffix)); {
+	for _, name := range stems {
+		var covering stem
+		if i := sort.Search(len(segments), func(i int) bool { return segments[i].start > name.start }); i > 0 {
+			covering = segments[i-1]
+		}
+		if name != covering && (name.generation > 0 || name.start < covering.end) {
+			unused = append(unused, name)
+			continue
+		}
+		switch s, err := r.log.readSummary(r.log.fileName(name, summarySuffix)); {
 		case errors.Is(err, errBadSummary):
 			r.log.folder.logger.Warn("rebuilding a segment's summary from its batches", "reason", err)
 		case err != nil:
-			return err
+			return nil, err
 		default:
-			r.summaries[start], r.flushed = s, max(r.flushed, s.End)
+			r.summaries[name], r.flushed = s, max(r.flushed, s.End)
 		}
 	}
-	return nil
+	return unused, nil
 }
 
-func (r *recovery) adoptSegments(starts []kafka.Offset, cutting bool) error {
+// finishCompaction removes what a swap of segments left behind.
+func (r *recovery) finishCompaction(leftovers []stem, draft bool) error {
+	l := r.log
+	// After a killed process, what replaces them may not be durable yet. Nor may the progress that a copy relies on.
+	if len(leftovers) > 0 || r.progress.Thinned > r.flushed {
+		if err := l.folder.fs.SyncDir(l.dir); err != nil {
+			return err
+		}
+	}
+	if err := l.removeSegments(leftovers); err != nil || !draft {
+		return err
+	}
+	return l.folder.fs.RemoveAll(path.Join(l.dir, draftName))
+}
+
+func (r *recovery) adoptSegments(stems []stem, cutting bool) error {
 	var tear *DamageError
-	for len(starts) > 0 && starts[0] == r.end && tear == nil {
+	for len(stems) > 0 && stems[0].start == r.end && tear == nil {
 		if r.active() != nil {
 			r.seal(r.now)
 		}
-		s := r.log.newSegment(r.end)
-		r.segments, starts = append(r.segments, s), starts[1:]
+		s := r.log.newSegment(stems[0])
+		r.segments, stems = append(r.segments, s), stems[1:]
+		r.flushed = max(r.flushed, s.stem.end)
 		err := r.adopt(s)
 		if damage, ok := errors.AsType[*segment.DamageError](err); ok {
 			tear = &DamageError{s.data.name, damage}
@@ -151,17 +182,17 @@ func (r *recovery) adoptSegments(starts []kafka.Offset, cutting bool) error {
 		return tear
 	case r.end < r.flushed:
 		return r.missing()
-	case tear != nil || len(starts) > 0:
+	case tear != nil || len(stems) > 0:
 		r.log.folder.logger.Warn("cutting an unflushed tail that a crash tore", "log", r.log.dir, "end", r.end)
 	case !cutting:
 		return nil
 	}
-	return r.log.cutFiles(starts, r.active())
+	return r.log.cutFiles(stems, r.active())
 }
 
 // missing describes a log that ends cleanly but too soon.
 func (r *recovery) missing() error {
-	next := r.log.fileName(r.end, dataSuffix)
+	next := r.log.fileName(stem{start: r.end}, dataSuffix)
 	cause := fmt.Errorf("offsets %d to %d were flushed but are missing", r.end, r.flushed)
 	if s := r.active(); s != nil {
 		return &DamageError{s.data.name, &segment.DamageError{Pos: s.index.Size, Cause: fmt.Errorf("%w from it and from %s", cause, next)}}
@@ -180,7 +211,7 @@ func (r *recovery) adopt(s *logSegment) error {
 	if err != nil {
 		return err
 	}
-	if known := r.summaries[s.index.Start]; known != nil {
+	if known := r.summaries[s.stem]; known != nil {
 		if size < known.Size {
 			return &segment.DamageError{Pos: size, Cause: fmt.Errorf("the file ends there, but %d bytes were flushed", known.Size)}
 		}
@@ -204,6 +235,9 @@ func (r *recovery) adopt(s *logSegment) error {
 			return &segment.DamageError{Pos: scanner.Pos(), Cause: err}
 		}
 	}
+	if r.end == s.stem.end && scanner.Err() == nil { // nothing is ever appended to a compacted segment
+		r.seal(r.now)
+	}
 	return scanner.Err()
 }
 
@@ -211,7 +245,7 @@ func (r *recovery) adoptSummary(s *logSegment, known *summary) error {
 	if known.sealedAt != 0 {
 		s.index, s.indexDropped, s.sealedAt = segment.Index{Extent: known.Extent}, true, known.sealedAt
 	} else {
-		index, err := r.log.readIndex(known.Start)
+		index, err := r.log.readIndex(s.stem)
 		if errors.Is(err, errBadSummary) {
 			return nil
 		} else if err != nil {

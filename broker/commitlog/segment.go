@@ -1,26 +1,11 @@
 package commitlog
 
-import (
-	"fmt"
-	"path"
-	"strconv"
-	"strings"
-
-	"varve/wire/kafka"
-	"varve/wire/segment"
-)
-
-const (
-	dataSuffix    = ".log"
-	summarySuffix = ".summary"
-	originName    = "origin"
-	marksName     = "marks"
-)
+import "varve/wire/segment"
 
 // Segment describes one segment for decisions on sealing and retention.
 type Segment struct {
 	segment.Extent
-	// OpenedAt is when the active segment's first batch arrived, or 0 if a crash left that unknown.
+	// OpenedAt is when the segment's first batch arrived, or 0 if a restart or compaction left that unknown.
 	OpenedAt int64
 	// SealedAt is 0 for the active segment.
 	SealedAt int64
@@ -28,6 +13,7 @@ type Segment struct {
 
 // logSegment's fields are guarded by its log's mu.
 type logSegment struct {
+	stem stem
 	data *handle
 	// index holds only its Extent while indexDropped, and is then read back from the summary on demand.
 	index        segment.Index
@@ -41,8 +27,8 @@ type logSegment struct {
 	unsummarised *segment.Producers
 }
 
-func (l *Log) newSegment(start kafka.Offset) *logSegment {
-	return &logSegment{data: l.folder.handles.handle(l.fileName(start, dataSuffix)), index: segment.NewIndex(start)}
+func (l *Log) newSegment(s stem) *logSegment {
+	return &logSegment{stem: s, data: l.folder.handles.handle(l.fileName(s, dataSuffix)), index: segment.NewIndex(s.start)}
 }
 
 func (s *logSegment) describe() Segment {
@@ -61,20 +47,4 @@ func (l *Log) Segments() []Segment {
 		segments[i] = s.describe()
 	}
 	return segments
-}
-
-func (l *Log) fileName(start kafka.Offset, suffix string) string {
-	return path.Join(l.dir, fmt.Sprintf("%020d%s", start, suffix))
-}
-
-// startsOf returns the offsets in the names that have this suffix, in the names' order.
-func startsOf(names []string, suffix string) (starts []kafka.Offset) {
-	for _, name := range names {
-		if digits, ok := strings.CutSuffix(name, suffix); ok && len(digits) == 20 {
-			if start, err := strconv.ParseUint(digits, 10, 63); err == nil {
-				starts = append(starts, kafka.Offset(start))
-			}
-		}
-	}
-	return starts
 }

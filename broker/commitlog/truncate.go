@@ -1,6 +1,7 @@
 package commitlog
 
 import (
+	"path"
 	"slices"
 
 	"varve/wire/kafka"
@@ -8,15 +9,16 @@ import (
 )
 
 // Truncate durably removes every batch that ends after offset. If offset is before the log's start, even what the
-// log knows of its past is in doubt, and it starts again from nothing.
+// log knows of its past is in doubt, and it starts again from nothing. So it does if offset is within what compaction
+// has thinned, because the records to be removed may have displaced others.
 //
 // No file is written to where it was cut, so a range that is still being sent ends early, and never turns into
 // other batches.
 func (l *Log) Truncate(offset kafka.Offset, now int64) error {
-	if offset < l.Bounds().Start {
-		return l.Restart(Origin{}, now)
-	}
 	defer l.lockAll()()
+	if offset < max(l.origin.Offset, min(l.progress.Thinned, l.end)) {
+		return l.restart(Origin{}, now)
+	}
 	i := l.segmentAfter(offset)
 	if l.failure != nil || i == len(l.segments) {
 		return l.failure
@@ -37,6 +39,10 @@ func (l *Log) Truncate(offset kafka.Offset, now int64) error {
 // Restart durably empties the log and makes it start at origin.
 func (l *Log) Restart(origin Origin, now int64) error {
 	defer l.lockAll()()
+	return l.restart(origin, now)
+}
+
+func (l *Log) restart(origin Origin, now int64) error {
 	if l.failure != nil {
 		return l.failure
 	}
@@ -49,6 +55,9 @@ func (l *Log) Restart(origin Origin, now int64) error {
 		}
 		// Whichever recovery comes next makes the origin durable before it relies on it.
 		if err := l.marks.setCutting(true); err != nil {
+			return err
+		}
+		if err := l.folder.fs.RemoveAll(path.Join(l.dir, progressName)); err != nil {
 			return err
 		}
 		if err := l.writeOrigin(origin); err != nil {
@@ -91,10 +100,7 @@ func (l *Log) shorten(s *logSegment, offset kafka.Offset) (*logSegment, error) {
 // cutFrom removes the segments from the ith on, except for what kept describes of that one. It first withdraws
 // every claim that they were flushed, so a crash at any step leaves a valid log that is merely longer than wanted.
 func (l *Log) cutFrom(i int, kept *logSegment) error {
-	var starts []kafka.Offset
-	for _, s := range l.segments[i:] {
-		starts = append(starts, s.index.Start)
-	}
+	stems := stemsOfSegments(l.segments[i:])
 	var m marks
 	if kept != nil {
 		m = marks{flushed: min(l.flushed, kept.index.End), committed: min(l.committed, kept.index.End)}
@@ -102,21 +108,21 @@ func (l *Log) cutFrom(i int, kept *logSegment) error {
 	if err := l.marks.update(true, func(written *marks) { *written = m }); err != nil {
 		return err
 	}
-	if err := l.removeFiles(starts, summarySuffix); err != nil {
+	if err := l.removeFiles(stems, summarySuffix); err != nil {
 		return err
 	}
 	if err := l.folder.fs.SyncDir(l.dir); err != nil {
 		return err
 	}
 	if kept == nil || kept.index.Size == 0 {
-		return l.cutFiles(starts, nil)
+		return l.cutFiles(stems, nil)
 	}
-	return l.cutFiles(starts[1:], kept)
+	return l.cutFiles(stems[1:], kept)
 }
 
 // cutFiles removes whole segments and then cuts the one before them, if given, to the size of its index. Both are
 // durable before anything new is written, or a power cut could mix old bytes with new.
-func (l *Log) cutFiles(whole []kafka.Offset, last *logSegment) error {
+func (l *Log) cutFiles(whole []stem, last *logSegment) error {
 	if err := l.marks.setCutting(true); err != nil {
 		return err
 	}

@@ -25,13 +25,15 @@ const (
 	Restore
 	// Announce tells a coordinator that its partition was won or lost.
 	Announce
+	// Compact makes a pass of the cleaner over the log.
+	Compact
 
 	// ChoreCount is the number of kinds.
 	ChoreCount
 )
 
 func (c Chore) String() string {
-	return [...]string{"flush", "tidy", "report", "archive", "restore", "announce"}[c]
+	return [...]string{"flush", "tidy", "report", "archive", "restore", "announce", "compact"}[c]
 }
 
 // Do runs a chore. After an error it should be run again, following a pause.
@@ -50,6 +52,8 @@ func (p *Partition) Do(ctx context.Context, chore Chore) error {
 	case Announce:
 		p.announce()
 		return nil
+	case Compact:
+		return p.compact(ctx)
 	default:
 		return fmt.Errorf("unknown chore %d", chore)
 	}

@@ -18,6 +18,8 @@ type Position struct {
 	// LeaderEpoch is the one that the reader takes to be current, and LastEpoch that of the batch before Offset.
 	// Either may be [kafka.NoEpoch].
 	LeaderEpoch, LastEpoch kafka.LeaderEpoch
+	// Cleaned is how far a follower has compacted its own log.
+	Cleaned kafka.Offset
 }
 
 // Fetch asks for batches on behalf of a consumer or a follower.
@@ -42,6 +44,8 @@ type Fetch struct {
 // Edges are the offsets that every answer to a fetch reports.
 type Edges struct {
 	Start, LastStable, HighWatermark kafka.Offset
+	// Compacted is reported only to followers.
+	Compacted Compacted
 }
 
 // Redirect sends a reader elsewhere in place of records. At most one field is set.
@@ -116,7 +120,7 @@ func (p *Partition) planFetch(f Fetch) (fetched Fetched, plan readPlan, err erro
 	} else {
 		err = p.planForFollower(f, bounds, &fetched, &plan)
 	}
-	fetched.Edges = Edges{p.start, p.lastStable(bounds), p.highWatermark}
+	fetched.Start, fetched.LastStable, fetched.HighWatermark = p.start, p.lastStable(bounds), p.highWatermark
 	return fetched, plan, err
 }
 
@@ -188,11 +192,13 @@ func (p *Partition) planForFollower(f Fetch, bounds commitlog.Bounds, fetched *F
 	if !p.leader.Fetched(f.Follower, f.BrokerEpoch, f.Offset, now) {
 		return kerr.StaleBrokerEpoch
 	}
+	p.noteReport(f.Follower, f.Position)
 	p.settle(now)
 	if p.leader == nil {
 		return p.termOver()
 	}
 	plan.term, plan.throttled = p.term, p.throttled(f.Follower, p.topic.LeaderThrottled)
+	fetched.Compacted = p.compacted()
 	if fetched.Pending = plan.throttled && p.set.sending.wait(now) > 0; !fetched.Pending {
 		plan.until = bounds.End
 	}

@@ -18,13 +18,16 @@ type Answer struct {
 }
 
 // Position returns what to ask leader for next. It returns false unless this replica follows that node.
+// Its Cleaned changes without notice.
 func (p *Partition) Position(leader kafka.NodeID) (Position, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.boss != leader || p.cutting {
 		return Position{}, false
 	}
-	return p.position(), true
+	at := p.position()
+	at.Cleaned = p.log.Progress().Cleaned
+	return at, true
 }
 
 func (p *Partition) position() Position {
@@ -36,12 +39,13 @@ func (p *Partition) position() Position {
 // Absorb takes in the leader's answer to a fetch from asked. It ignores one that events have overtaken.
 // pause is how long a throttle wants this partition left out of fetches.
 func (p *Partition) Absorb(asked Position, answer Answer) (pause time.Duration, err error) {
-	records, err := checkRecords(answer.Records, asked)
+	records, err := checkRecords(answer.Records, asked, answer.Compacted.Thinned)
 	if err != nil {
 		return 0, err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	asked.Cleaned = 0 // a pass since then spoils no answer
 	if p.boss == kafka.NoNode || p.boss == p.set.Settings.NodeID || p.cutting || p.position() != asked {
 		return 0, nil
 	}
@@ -53,10 +57,19 @@ func (p *Partition) Absorb(asked Position, answer Answer) (pause time.Duration, 
 			return 0, err
 		}
 		p.logger().Info("starting the replica at the end of what is archived or expired", "log_end", asked.Offset, "start_at", origin.Offset)
+		p.continuous = true
 		return 0, p.restartLog(origin)
 	case answer.Diverging != nil:
 		return 0, p.truncate(*answer.Diverging)
+	case !p.mayCopyOn(answer.Compacted):
+		p.logger().Info("copying the log afresh, because the leader may no longer have deletions that this replica lacks", "log_end", asked.Offset)
+		return 0, p.restartLog(commitlog.Origin{})
 	}
+	p.continuous = true
+	if change := p.inheritance(answer.Compacted); change != nil { // the next fetch brings the same batches
+		return 0, p.cut(func(log *commitlog.Log, _ int64) error { return log.UpdateProgress(change) })
+	}
+	p.log.Agree(answer.Compacted.Agreed)
 	if len(records) > 0 {
 		if err := p.write(records, now); err != nil {
 			return 0, err
@@ -72,7 +85,8 @@ func (p *Partition) Absorb(asked Position, answer Answer) (pause time.Duration, 
 
 // checkRecords returns the batches that continue the log at asked. A leader that was deposed and truncated while it
 // was sending can have sent others: those of a later epoch are dropped, and anything else is an error.
-func checkRecords(records []byte, asked Position) ([]byte, error) {
+// Offsets may be missing only below thinned, and never at the end of a segment, as thinned is.
+func checkRecords(records []byte, asked Position, thinned kafka.Offset) ([]byte, error) {
 	next, epoch := asked.Offset, asked.LastEpoch
 	for rest := records; len(rest) > 0; {
 		b, after, err := batch.Cut(rest)
@@ -81,7 +95,7 @@ func checkRecords(records []byte, asked Position) ([]byte, error) {
 			return nil, fmt.Errorf("the leader's batch at offset %d: %w", next, err)
 		case b.LeaderEpoch() > asked.LeaderEpoch:
 			return records[:len(records)-len(rest)], nil
-		case b.Start() != next || b.LeaderEpoch() < epoch:
+		case b.Start() < next || b.Start() > next && b.End() > thinned || b.LeaderEpoch() < epoch:
 			return nil, fmt.Errorf("the leader sent offset %d of epoch %d to follow offset %d of epoch %d", b.Start(), b.LeaderEpoch(), next, epoch)
 		}
 		next, epoch, rest = b.End(), b.LeaderEpoch(), after

@@ -17,6 +17,10 @@ const (
 	// forgotten, and the writes that were waiting for their coordinators are told to try again.
 	maxOpenings = 10_000
 
+	// mergePeriods is into how many periods retention.ms is cut. Compaction merges only segments of one period, since
+	// a segment expires with its newest record: merging without end would keep the oldest for ever.
+	mergePeriods = 8
+
 	// throttleBurst is how much unused time a replication throttle can save up. It spans a follower's longest wait.
 	throttleBurst = time.Second
 )

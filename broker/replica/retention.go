@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -49,20 +50,22 @@ func (r retention) evictable(segments []commitlog.Segment) kafka.Offset {
 func (r retention) prefixBeyond(segments []commitlog.Segment, limit kafka.Offset, maxAge, maxBytes int64) (end kafka.Offset) {
 	remaining := bytesAfter(segments, 0)
 	for _, s := range segments {
-		newest := s.MaxTimestamp
-		if newest < 0 { // records without a time age from their arrival
-			if newest = s.SealedAt; newest == 0 {
-				newest = r.now
-			}
-		}
 		remaining -= s.Size
-		tooOld, tooMuch := maxAge >= 0 && r.now-newest > maxAge, maxBytes >= 0 && remaining >= maxBytes
+		tooOld, tooMuch := maxAge >= 0 && r.now-newestTime(s, r.now) > maxAge, maxBytes >= 0 && remaining >= maxBytes
 		if s.End > limit || !tooOld && !tooMuch {
 			break
 		}
 		end = s.End
 	}
 	return end
+}
+
+// newestTime is what a segment ages from. Records without a time age from their arrival.
+func newestTime(s commitlog.Segment, now int64) int64 {
+	if s.MaxTimestamp >= 0 {
+		return s.MaxTimestamp
+	}
+	return cmp.Or(s.SealedAt, now)
 }
 
 // bytesAfter counts the segments that start at or after offset, and one that straddles it in proportion.

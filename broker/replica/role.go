@@ -25,6 +25,12 @@ type role struct {
 
 	// matched says that the leader has found this follower's log to be a prefix of its own.
 	matched bool
+	// continuous says that this leader has the marker of any transaction that is open in this follower's log, or will.
+	continuous bool
+
+	// reported is where each follower stood at its last fetch from this leader.
+	reported            map[kafka.NodeID]Position
+	compactionCheckedAt time.Time
 }
 
 var noRole = role{epoch: kafka.NoEpoch, boss: kafka.NoNode}
@@ -64,6 +70,9 @@ func (p *Partition) lead(now time.Time) {
 		Self: s.Settings.NodeID, MaxLag: s.Settings.ReplicaLagTimeMax, Eligible: p.eligible,
 		MaxSilence: s.Settings.ReplicaFetchWaitMax + s.Settings.BrokerSessionTimeout,
 	}
+	if p.log.LimitProgress() != nil {
+		return // the next tick finds the failure, or tries again after a shortage
+	}
 	// Only committed records are ever archived, deleted or expired.
 	p.start = min(p.start, end)
 	committed := max(p.highWatermark, p.archive.End, p.state.DeleteBefore, p.start)
@@ -76,6 +85,7 @@ func (p *Partition) lead(now time.Time) {
 	p.leader = isr.NewLeader(config, assignmentOf(p.state), end, committed, now)
 	p.term, p.decidedOn = &Term{p: p, epoch: p.epoch, topic: p.state.Topic, copied: map[kafka.NodeID]kafka.Offset{}}, p.state
 	p.term.writer = s.Archive.Writer(p.id, p.epoch, p.term.commitArchive)
+	p.agree()
 }
 
 func (p *Partition) eligible(node kafka.NodeID, brokerEpoch int64) bool {
@@ -133,7 +143,7 @@ func (p *Partition) restartLog(origin commitlog.Origin) error {
 	return p.cut(func(log *commitlog.Log, now int64) error { return log.Restart(origin, now) })
 }
 
-// cut truncates or restarts the log of a replica that is not leading. The caller holds mu, which is let go meanwhile:
+// cut truncates, restarts or otherwise durably changes the log of a replica that is not leading. The caller holds mu, which is let go meanwhile:
 // a cut waits for several flushes, and the node's metadata and ticks must not wait with it.
 func (p *Partition) cut(change func(log *commitlog.Log, now int64) error) error {
 	log := p.log

@@ -14,6 +14,9 @@ func (p *Partition) scheduleUpkeep(now time.Time) {
 	if p.topic.Tiered {
 		maxAge = min(maxAge, p.topic.ArchiveLagMs)
 	}
+	if p.topic.Compact {
+		maxAge = min(maxAge, p.topic.MaxCompactionLagMs)
+	}
 	sealed := p.log.SealIf(ms, func(active commitlog.Segment) bool { return ms-active.OpenedAt >= maxAge })
 	if sealed || now.Sub(p.checkpointedAt) >= checkpointInterval {
 		p.scheduleCheckpoint(now)
@@ -29,6 +32,7 @@ func (p *Partition) scheduleUpkeep(now time.Time) {
 		s.Schedule(p, Tidy)
 	}
 	p.scheduleArchive(now)
+	p.scheduleCompaction(now)
 }
 
 func (p *Partition) scheduleCheckpoint(now time.Time) {

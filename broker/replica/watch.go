@@ -23,6 +23,7 @@ type edges struct {
 	start, highWatermark, end kafka.Offset
 	epoch                     kafka.LeaderEpoch
 	leading, serving          bool
+	compacted                 Compacted
 }
 
 // Watch adds a watcher. Only a follower is told of records that are not yet committed.
@@ -40,7 +41,7 @@ func (p *Partition) Unwatch(w Watcher) {
 }
 
 func (p *Partition) notify(bounds commitlog.Bounds) {
-	now := edges{p.start, p.highWatermark, bounds.End, p.epoch, p.leader != nil, p.servesAsFollower()}
+	now := edges{p.start, p.highWatermark, bounds.End, p.epoch, p.leader != nil, p.servesAsFollower(), p.compacted()}
 	if now == p.shown {
 		return
 	}

@@ -45,6 +45,8 @@ type Broker struct {
 	DeleteTopics           bool
 	RetentionCheckInterval time.Duration
 	ProducerIDExpiration   time.Duration
+	CleanerBackoff         time.Duration
+	CleanerBufferBytes     int64
 
 	// Tiering is remote.log.storage.system.enable.
 	Tiering            bool
@@ -142,7 +144,7 @@ func (b *Broker) checkTogetherAtStart() error {
 		return errors.New("group.min.session.timeout.ms must not be above group.max.session.timeout.ms")
 	case b.ReplicaFetchWaitMax > b.ReplicaLagTimeMax:
 		return errors.New("replica.fetch.wait.max.ms must not be above replica.lag.time.max.ms, or idle followers drop out of sync")
-	case t.minCompactionLagMs > t.maxCompactionLagMs:
+	case t.MinCompactionLagMs > t.MaxCompactionLagMs:
 		return errors.New("log.cleaner.min.compaction.lag.ms must not be above log.cleaner.max.compaction.lag.ms")
 	case exceeds(t.LocalRetentionMs, t.RetentionMs):
 		return fmt.Errorf("log.local.retention.ms (%d) would keep more than log.retention.ms (%d)", t.LocalRetentionMs, t.RetentionMs)

@@ -9,4 +9,6 @@ const (
 	maxSuggestedNameBytes = 128
 	// minSegmentBytes is far below Kafka's 1 MiB, so that a test or a demonstration reaches the archive at once.
 	minSegmentBytes = 128
+	// minCleanerBufferBytes holds a few dozen keys. Each pass reads the whole log, so real use needs megabytes.
+	minCleanerBufferBytes = 1024
 )

@@ -41,6 +41,10 @@ type Topic struct {
 	// negative, and never above the whole retention.
 	LocalRetentionMs, LocalRetentionBytes int64
 
+	// These count only if Compact is set.
+	DeleteRetentionMs, MinCompactionLagMs, MaxCompactionLagMs int64
+	MinCleanableRatio                                         float64
+
 	// Tiered topics upload their sealed segments unless CopyDisabled is set. Whatever both say, what is already
 	// archived stays part of the log.
 	Tiered, CopyDisabled bool
@@ -57,8 +61,6 @@ type Topic struct {
 	MinInsyncReplicas                  int
 	UncleanLeaderElection              bool
 	LeaderThrottled, FollowerThrottled ReplicaSet
-
-	minCompactionLagMs, maxCompactionLagMs int64
 }
 
 // Topic returns the effective settings of the named topic in a cluster of that many brokers. It passes over an
@@ -127,8 +129,8 @@ func (b *Broker) CheckTopic(name string, overrides map[string]string) (map[strin
 
 // checkTogether refuses only what the overrides ask for. Where a default is at odds with them, the default yields.
 func (b *Broker) checkTogether(name string, t Topic, overrides map[string]string) error {
-	if t.minCompactionLagMs > t.maxCompactionLagMs {
-		return fmt.Errorf("min.compaction.lag.ms (%d) is above max.compaction.lag.ms (%d)", t.minCompactionLagMs, t.maxCompactionLagMs)
+	if t.MinCompactionLagMs > t.MaxCompactionLagMs {
+		return fmt.Errorf("min.compaction.lag.ms (%d) is above max.compaction.lag.ms (%d)", t.MinCompactionLagMs, t.MaxCompactionLagMs)
 	}
 	if overrides[remoteStorageEnable] == "true" {
 		switch {

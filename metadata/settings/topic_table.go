@@ -25,7 +25,7 @@ const (
 
 // table lists the topic settings, bound to t's fields.
 func (t *Topic) table() []setting {
-	return slices.Concat(t.retentionTable(), t.archiveTable(), t.logTable(), t.replicationTable(), t.idleTable())
+	return slices.Concat(t.retentionTable(), t.compactionTable(), t.archiveTable(), t.logTable(), t.replicationTable(), t.idleTable())
 }
 
 func (t *Topic) retentionTable() []setting {
@@ -34,7 +34,7 @@ func (t *Topic) retentionTable() []setting {
 			value: anyOf(func(policies []string) {
 				t.Compact, t.Delete = slices.Contains(policies, "compact"), slices.Contains(policies, "delete")
 			}, "compact", "delete"),
-			doc: "With delete, retention removes old data. A topic with compact needs keys and is not tiered; nothing is compacted yet, so it keeps every record."},
+			doc: "With delete, retention removes old data. With compact, each key keeps its latest record; such a topic needs keys and is not tiered."},
 		{name: "retention.ms", broker: "log.retention.ms", fallback: "604800000", value: number(&t.RetentionMs, -1, maxLong),
 			synonyms: []synonym{{"log.retention.minutes", time.Minute}, {"log.retention.hours", time.Hour}},
 			doc:      "How long records are kept, in either tier. -1 is for ever."},
@@ -44,6 +44,19 @@ func (t *Topic) retentionTable() []setting {
 			doc: "How long archived records also stay on local disk. -2 follows retention.ms."},
 		{name: localRetentionBytes, broker: "log.local.retention.bytes", fallback: "-2", value: number(&t.LocalRetentionBytes, -2, maxLong),
 			doc: "The local size above which a partition drops archived segments. -2 follows retention.bytes."},
+	}
+}
+
+func (t *Topic) compactionTable() []setting {
+	return []setting{
+		{name: "delete.retention.ms", broker: "log.cleaner.delete.retention.ms", fallback: "86400000", value: number(&t.DeleteRetentionMs, 0, maxLong),
+			doc: "The least time that a tombstone or a transaction's marker stays after compaction has removed what it ends."},
+		{name: "min.compaction.lag.ms", broker: "log.cleaner.min.compaction.lag.ms", fallback: "0", value: number(&t.MinCompactionLagMs, 0, maxLong),
+			doc: "How old a segment's newest record must be before the segment is compacted."},
+		{name: "max.compaction.lag.ms", broker: "log.cleaner.max.compaction.lag.ms", fallback: forever, value: number(&t.MaxCompactionLagMs, 1, maxLong),
+			doc: "How long a record waits, by the broker's clock, before its segment is sealed and compacted whatever the ratio."},
+		{name: "min.cleanable.dirty.ratio", broker: "log.cleaner.min.cleanable.ratio", fallback: "0.5", value: ratio(&t.MinCleanableRatio),
+			doc: "The share of a log's sealed bytes that must be uncompacted for a pass to start."},
 	}
 }
 
@@ -114,14 +127,6 @@ func (t *Topic) idleTable() []setting {
 		return "", errors.New("the value must be between 1 and 9, or -1")
 	}
 	rows := []setting{
-		{name: "delete.retention.ms", broker: "log.cleaner.delete.retention.ms", fallback: "86400000", value: unstored(0, maxLong),
-			doc: "For compaction: how long tombstones stay."},
-		{name: "min.compaction.lag.ms", broker: "log.cleaner.min.compaction.lag.ms", fallback: "0", value: number(&t.minCompactionLagMs, 0, maxLong),
-			doc: "For compaction: how long a record is left alone."},
-		{name: "max.compaction.lag.ms", broker: "log.cleaner.max.compaction.lag.ms", fallback: forever, value: number(&t.maxCompactionLagMs, 1, maxLong),
-			doc: "For compaction: how long a record may wait."},
-		{name: "min.cleanable.dirty.ratio", broker: "log.cleaner.min.cleanable.ratio", fallback: "0.5", value: ratio(),
-			doc: "For compaction: the uncompacted share of a log that starts a pass."},
 		{name: "compression.type", broker: "compression.type", fallback: "producer",
 			value: oneOf(func(string) {}, "producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"),
 			doc:   "Batches are stored as their producer compressed them."},

@@ -137,12 +137,13 @@ func millis(field *time.Duration, low, high int64) value {
 
 func port(field *int) value { return number(field, 0, math.MaxUint16) }
 
-func ratio() value {
+func ratio(field *float64) value {
 	return value{kind: kmsg.ConfigTypeDouble, valid: "0 to 1", set: func(text string) (string, error) {
 		f, err := strconv.ParseFloat(text, 64)
 		if err != nil || math.IsNaN(f) || f < 0 || f > 1 {
 			return "", errors.New("write a number from 0 to 1, with a point as the decimal mark")
 		}
+		*field = f
 		if f == 0 || f == 1 {
 			return strconv.FormatFloat(f, 'f', 1, 64), nil
 		}

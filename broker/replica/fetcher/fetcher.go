@@ -3,6 +3,7 @@ package fetcher
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
@@ -29,6 +30,7 @@ type fetcher struct {
 	// stale holds the partitions whose position the leader's session may not have.
 	stale                   map[kafka.PartitionID]*followed
 	sessionID, sessionEpoch int32
+	reviewedAt              time.Time
 }
 
 type followed struct {
@@ -156,6 +158,10 @@ func (f *fetcher) nextRequest() *kmsg.FetchRequest {
 	r.ReplicaState.ID, r.ReplicaState.Epoch = int32(f.Settings.NodeID), f.BrokerEpoch()
 	r.MinBytes, r.MaxBytes = 1, int32(f.Settings.ReplicaFetchResponseMaxBytes)
 	now, wait := time.Now(), f.Settings.ReplicaFetchWaitMax
+	if now.Sub(f.reviewedAt) >= reviewInterval {
+		f.reviewedAt = now
+		maps.Copy(f.stale, f.followed)
+	}
 	for id, entry := range f.stale {
 		at, ours := entry.Position(f.leader)
 		paused := ours && entry.resumeAt.After(now)
@@ -165,6 +171,7 @@ func (f *fetcher) nextRequest() *kmsg.FetchRequest {
 			p.Partition, p.FetchOffset, p.PartitionMaxBytes = id.Index, int64(at.Offset), int32(f.Settings.ReplicaFetchMaxBytes)
 			p.CurrentLeaderEpoch, p.LastFetchedEpoch = int32(at.LeaderEpoch), int32(at.LastEpoch)
 			if !entry.inSession || entry.asked != at {
+				wire.SetOffsets(&p.UnknownTags, wire.CleanedTag, at.Cleaned)
 				r.Topics = append(r.Topics, kmsg.FetchRequestTopic{TopicID: id.Topic, Partitions: []kmsg.FetchRequestTopicPartition{p}})
 			}
 			entry.asked, entry.inSession = at, true
@@ -215,6 +222,7 @@ func answerOf(reply *kmsg.FetchResponseTopicPartition) replica.Answer {
 	if d := reply.DivergingEpoch; d.Epoch >= 0 {
 		answer.Diverging = &segment.EpochStart{Epoch: kafka.LeaderEpoch(d.Epoch), Start: kafka.Offset(d.EndOffset)}
 	}
+	wire.ReadOffsets(&reply.UnknownTags, wire.CompactedTag, &answer.Compacted.Thinned, &answer.Compacted.Agreed)
 	reply.UnknownTags.Each(func(tag uint32, value []byte) {
 		if tag == wire.RestartTag {
 			answer.Restart = value

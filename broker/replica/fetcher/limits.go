@@ -17,4 +17,8 @@ const (
 	maxPause   = 500 * time.Millisecond
 	// warnAfter passes over the failures that every election causes.
 	warnAfter = 20
+
+	// reviewInterval is how often idle partitions are looked at, so that a leader hears how far they are compacted.
+	// Interrupting a fetch for that would cost every partition its session.
+	reviewInterval = time.Second
 )

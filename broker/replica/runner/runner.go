@@ -52,6 +52,7 @@ func New(uploads int, logger *slog.Logger) *Runner {
 	// Each flush holds a thread, and a disk does more of them a second the more it is given at once.
 	limits := [replica.ChoreCount]int{
 		replica.Flush: 128, replica.Tidy: 8, replica.Report: 64, replica.Archive: uploads, replica.Restore: 32, replica.Announce: 1,
+		replica.Compact: 1, // a pass may take all of log.cleaner.dedupe.buffer.size
 	}
 	for chore, limit := range limits {
 		p := &r.pools[chore]
