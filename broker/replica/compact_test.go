@@ -19,7 +19,7 @@ import (
 
 func compacting(more ...string) map[string]string {
 	topic := map[string]string{"cleanup.policy": "compact", "segment.bytes": "600", "segment.ms": "1000",
-		"min.cleanable.dirty.ratio": "0.0", "delete.retention.ms": "1000", "min.insync.replicas": "1"}
+		"min.cleanable.dirty.ratio": "0.0", "delete.retention.ms": "1000"}
 	for pair := range slices.Chunk(more, 2) {
 		topic[pair[0]] = pair[1]
 	}
@@ -35,13 +35,13 @@ func set(key, value string) batch.Batch {
 	return batch.Build(r)
 }
 
-func inTransaction(b batch.Batch, producer int64, sequence int32) batch.Batch {
-	b.SetTransaction(producer, 0, sequence)
+func inTransaction(b batch.Batch, sequence int32) batch.Batch {
+	b.SetTransaction(1, 0, sequence)
 	return b
 }
 
-func marker(producer int64, commit bool) batch.Batch {
-	return batch.BuildMarker(producer, 0, batch.Marker{Commit: commit}, 1e12)
+func marker(commit bool, nextSequence int32) batch.Batch {
+	return inTransaction(batch.BuildMarker(1, 0, batch.Marker{Commit: commit}, 1e12), nextSequence)
 }
 
 func (c *trio) requireEverywhere(want map[string]string, wantMarkers int) {
@@ -56,10 +56,10 @@ func (c *trio) requireEverywhere(want map[string]string, wantMarkers int) {
 func TestTombstoneAndMarkerWaitForAReplicaThatIsAwayThroughAChangeOfLeader(t *testing.T) {
 	c := newTrio(t, compacting())
 	c.commit(set("gone", "old"))
-	c.commit(inTransaction(set("aborted", "x"), 1, 0))
+	c.commit(inTransaction(set("aborted", "x"), 0))
 	c.kill(3)
 	c.commit(set("gone", ""))
-	c.commit(marker(1, false))
+	c.commit(marker(false, 1))
 	c.commit(set("last", "1"))
 	c.rest()
 	c.kill(1)
@@ -94,8 +94,8 @@ func TestReplicaThatWasDroppedWhileAwayDoesNotBringBackAKey(t *testing.T) {
 func TestCopyThatIsInsideATransactionGetsToItsEnd(t *testing.T) {
 	for _, changeLeader := range []bool{false, true} {
 		c := newTrio(t, compacting())
-		c.commit(inTransaction(set("key", "1"), 1, 0))
-		c.commit(marker(1, true))
+		c.commit(inTransaction(set("key", "1"), 0))
+		c.commit(marker(true, 1))
 		c.commit(set("other", "1"))
 		c.rest()
 		c.kill(3)
@@ -123,7 +123,7 @@ func TestReplicasAgreeWhateverTheOrderOfCopyingCompactingAndFailing(t *testing.T
 			c, random := newTrio(t, compacting()), rand.New(rand.NewPCG(seed, 0))
 			want, pending, sequence := map[string]string{}, map[string]string{}, int32(0)
 			end := func(commit bool) {
-				if c.commit(marker(1, commit)); commit {
+				if c.commit(marker(commit, sequence)); commit {
 					maps.Copy(want, pending)
 				}
 				clear(pending)
@@ -136,7 +136,7 @@ func TestReplicasAgreeWhateverTheOrderOfCopyingCompactingAndFailing(t *testing.T
 					want[key] = value
 					delete(pending, key)
 				case n < 5:
-					c.commit(inTransaction(set(key, value), 1, sequence))
+					c.commit(inTransaction(set(key, value), sequence))
 					pending[key], sequence = value, sequence+1
 				case n < 7 && len(pending) > 0:
 					end(random.IntN(2) == 0)

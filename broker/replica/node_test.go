@@ -123,7 +123,7 @@ func (n *node) coldReader() *tiering.Reader {
 }
 
 func (n *node) control() {
-	c := controller.New(controller.Config{Policy: func(*model.Image, *model.Topic) controller.Policy { return controller.Policy{} }}, n.now)
+	c := controller.New(controller.Config{Policy: func(*model.Image, *model.Topic) controller.Policy { return controller.Policy{MinISR: 1} }}, n.now)
 	for txns := c.Plan(n.Image(), n.now); len(txns) > 0; txns = c.Plan(n.Image(), n.now) {
 		for _, txn := range txns {
 			n.apply(txn, nil)

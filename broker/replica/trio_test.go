@@ -83,7 +83,7 @@ func (c *trio) kill(id kafka.NodeID) {
 }
 
 func (c *trio) running() []*member {
-	return slices.DeleteFunc(slices.Clone(c.members[1:]), func(m *member) bool { return m.set == nil })
+	return slices.DeleteFunc(slices.Clone(c.members[1:]), func(m *member) bool { return m == nil || m.set == nil })
 }
 
 // work lets the controller and the chores finish.
