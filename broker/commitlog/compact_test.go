@@ -156,6 +156,7 @@ func (m *model) checkCompacted(t *testing.T, l *Log) {
 		held, from = append(held, batches...), read.Next
 	}
 	require.Equal(t, want, got)
+	checkConsumerReads(t, l, held)
 
 	untouched := func(batches []batch.Batch) []byte {
 		return slices.Concat(slices.DeleteFunc(slices.Clone(batches), func(b batch.Batch) bool { return b.Start() < max(progress.Thinned, bounds.Start) })...)
@@ -184,6 +185,25 @@ func (m *model) checkCompacted(t *testing.T, l *Log) {
 		}
 		require.Equal(t, state.Producers.InTransaction(), origin.Producers.InTransaction())
 	}
+}
+
+// checkConsumerReads requires every batch that has records, and few of the others.
+func checkConsumerReads(t *testing.T, l *Log, held []batch.Batch) {
+	var got []batch.Batch
+	for from, until := l.Bounds().Start, l.Bounds().End; from < until; {
+		read, err := l.ReadForConsumer(segment.Query{From: from, Until: until, MaxBytes: 1500, AtLeastOne: true})
+		require.NoError(t, err)
+		batches := cutAll(t, read.Range)
+		read.Release()
+		require.Equal(t, batches[len(batches)-1].End(), read.Next)
+		require.True(t, batches[0].Count() > 0 || len(batches) == 1 && read.Next == until)
+		for i, b := range batches[1:] {
+			require.Positive(t, b.Count()+batches[i].Count())
+		}
+		got, from = append(got, batches...), read.Next
+	}
+	empty := func(b batch.Batch) bool { return b.Count() == 0 }
+	require.True(t, slices.Equal(slices.Concat(slices.DeleteFunc(slices.Clone(held), empty)...), slices.Concat(slices.DeleteFunc(got, empty)...)))
 }
 
 // dirty returns a log of many segments that is ready for its first pass.

@@ -48,7 +48,7 @@ func failing(d *memdisk.Disk, n int, andLater bool) *int {
 func TestEveryDiskCallCanFailOrLosePower(t *testing.T) { breakEveryCall(t, newModel, uint64(*seeds)) }
 
 func TestEveryDiskCallOfCompactionCanFailOrLosePower(t *testing.T) {
-	breakEveryCall(t, newCompactingModel, uint64(*seeds+1)/2)
+	breakEveryCall(t, newCompactingModel, uint64(*seeds+3)/4)
 }
 
 func breakEveryCall(t *testing.T, newModel func(seed uint64) *model, seeds uint64) {

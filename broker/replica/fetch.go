@@ -224,11 +224,13 @@ func (p *Partition) read(f Fetch, plan readPlan, fetched *Fetched) (err error) {
 			fetched.Pending = true
 			return nil
 		}
+	case f.Follower == kafka.NoNode:
+		fetched.Read, err = plan.log.ReadForConsumer(q)
 	default:
 		if fetched.Read, err = plan.log.Read(q); plan.throttled {
 			p.set.sending.spend(fetched.Len, p.set.Now())
 		}
-		if plan.term != nil && fetched.Len > 0 {
+		if fetched.Len > 0 {
 			if err = plan.term.checkResent(f.Follower, f.Offset, fetched.Range); err != nil {
 				fetched.Release()
 				fetched.Read = segment.Read{}

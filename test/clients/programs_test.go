@@ -45,6 +45,11 @@ func TestAllClientsReadEachOthersCodecsFromBothTiers(t *testing.T) {
 	requireSharedCodecs(t, slices.Concat(otherClients(t), goClients()))
 }
 
+func TestOtherClientsReadACompactedTopic(t *testing.T) {
+	t.Parallel()
+	requireCompactedIsRead(t, otherClients(t))
+}
+
 // A first byte takes four times as long as a default fetch waits. Each client has a topic of its own, so none is helped
 // by another's download.
 func TestAllClientsFinishFromASlowBucket(t *testing.T) {
