@@ -148,6 +148,11 @@ func (c *trio) catchUp(ids ...kafka.NodeID) {
 
 // commit writes a batch to all of the ISR.
 func (c *trio) commit(b batch.Batch) {
+	if b.IsTransactional() && !b.IsControl() {
+		if opening := c.replica(c.state().Leader).Open(b.Producer(), b.FirstSequence()); opening != nil {
+			require.True(c.t, opening.Confirm())
+		}
+	}
 	_, err := c.members[c.state().Leader].term.Append(b)
 	require.NoError(c.t, err)
 	c.work()
