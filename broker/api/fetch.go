@@ -29,7 +29,8 @@ type fetching struct {
 	visited         []*fetchEntry
 	bytes, maxBytes int64
 	// urgent says that some partition has an answer that should not wait for more bytes.
-	urgent bool
+	urgent     bool
+	leadership leadershipCheck
 }
 
 func (c *conn) fetch(req *kmsg.FetchRequest) *wire.FetchResponse {
@@ -131,6 +132,11 @@ func (f *fetching) read(e *fetchEntry) (replica.Fetched, error) {
 	q := f.reader
 	q.Position, q.MaxBytes, q.AtLeastOne = e.position, min(e.maxBytes, f.maxBytes-f.bytes), f.bytes == 0
 	fetched, err := partition.Fetch(q)
+	if errors.Is(err, kerr.OffsetOutOfRange) && q.Offset > fetched.HighWatermark {
+		if err = f.checkLeadership(f.call.ctx, &f.leadership); err == nil {
+			fetched, err = partition.Fetch(q)
+		}
+	}
 	if err == nil && f.req.Version < 10 {
 		err = refuseZstd(fetched.Range)
 	}

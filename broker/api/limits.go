@@ -37,6 +37,9 @@ const (
 	// maxPatternBytes bounds a regular expression that is to be matched against every id (INVALID_REGULAR_EXPRESSION).
 	maxPatternBytes = 4096
 
+	// leadershipTimeout is how long a leader waits for a quorum before it declines to say that an offset does not exist.
+	leadershipTimeout = 3 * time.Second
+
 	// acceptPause follows a failed accept, as when descriptors have run out.
 	acceptPause = 100 * time.Millisecond
 	// closeGrace is how long a stopping node waits to answer the writes that it has taken.

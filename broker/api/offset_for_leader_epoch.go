@@ -13,14 +13,16 @@ import (
 func (s *Server) offsetForLeaderEpoch(c *call, req *kmsg.OffsetForLeaderEpochRequest) kmsg.Response {
 	ctx, cancel := context.WithTimeout(c.ctx, lookupTimeout)
 	defer cancel()
+	var leadership leadershipCheck
 	resp := kmsg.NewPtrOffsetForLeaderEpochResponse()
 	for _, topic := range req.Topics {
 		reply := kmsg.OffsetForLeaderEpochResponseTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {
-			epoch, end := kafka.NoEpoch, kafka.NoOffset
-			partition, err := s.localReplica(topic.Topic, p.Partition)
-			if err == nil {
-				epoch, end, err = partition.EndOfEpoch(ctx, kafka.LeaderEpoch(p.CurrentLeaderEpoch), kafka.LeaderEpoch(p.LeaderEpoch))
+			epoch, end, err := s.endOfEpoch(ctx, topic.Topic, p)
+			if err == nil && epoch == kafka.NoEpoch && p.LeaderEpoch >= 0 {
+				if err = s.checkLeadership(ctx, &leadership); err == nil {
+					epoch, end, err = s.endOfEpoch(ctx, topic.Topic, p)
+				}
 			}
 			reply.Partitions = append(reply.Partitions, kmsg.OffsetForLeaderEpochResponseTopicPartition{
 				Partition: p.Partition, ErrorCode: kafka.Code(err), LeaderEpoch: int32(epoch), EndOffset: int64(end)})
@@ -28,4 +30,12 @@ func (s *Server) offsetForLeaderEpoch(c *call, req *kmsg.OffsetForLeaderEpochReq
 		resp.Topics = append(resp.Topics, reply)
 	}
 	return resp
+}
+
+func (s *Server) endOfEpoch(ctx context.Context, topic string, p kmsg.OffsetForLeaderEpochRequestTopicPartition) (kafka.LeaderEpoch, kafka.Offset, error) {
+	partition, err := s.localReplica(topic, p.Partition)
+	if err != nil {
+		return kafka.NoEpoch, kafka.NoOffset, err
+	}
+	return partition.EndOfEpoch(ctx, kafka.LeaderEpoch(p.CurrentLeaderEpoch), kafka.LeaderEpoch(p.LeaderEpoch))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"varve/test/fixture"
 	"varve/test/harness"
@@ -42,11 +43,20 @@ func TestOneBrokerDeadThenTwo(t *testing.T) {
 	}
 	require.EqualValues(t, 20, bare.Offset(t, fixture.Latest))
 	s.requireIntact()
+	// For all that this leader knows, the others have replaced it and gone on. It must make no consumer reset.
+	require.Equal(t, kerr.NotLeaderForPartition.Code, bare.Fetch(t, 1000, 1).ErrorCode)
+	laterEpoch := kmsg.NewPtrOffsetForLeaderEpochRequest()
+	laterEpoch.Topics = []kmsg.OffsetForLeaderEpochRequestTopic{{Topic: topic, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{
+		{CurrentLeaderEpoch: -1, LeaderEpoch: 1000}}}}
+	require.Equal(t, kerr.NotLeaderForPartition.Code, fixture.Do[*kmsg.OffsetForLeaderEpochResponse](t, bare.Conn, 4, laterEpoch).Topics[0].Partitions[0].ErrorCode)
 
 	require.NoError(t, s.Start())
 	p = s.awaitISR(3)
 	bare = fixture.Open(t, s.Node(p.Leader), topic, 0)
 	require.EqualValues(t, 20, bare.Append(t, probe))
+	fixture.Eventually(t, func(t require.TestingT) {
+		require.Equal(t, kerr.OffsetOutOfRange.Code, bare.Fetch(t, 1000, 1).ErrorCode)
+	})
 	s.acked = append(s.acked, "probe")
 	s.write(10)
 	s.requireIntact()
