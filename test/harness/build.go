@@ -46,7 +46,7 @@ func Build() (string, error) {
 	defer lock.Close()
 
 	binary := filepath.Join(dir, "varve")
-	build := exec.Command("go", "build", "-o", binary, "./cmd/varve")
+	build := exec.Command("go", "build", "-ldflags=-w", "-o", binary, "./cmd/varve")
 	build.Dir = root
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build ./cmd/varve: %w\n%s", err, out)
