@@ -1,0 +1,87 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"varve/tiering/layout"
+	"varve/tiering/manifest"
+	"varve/wire/kafka"
+	"varve/wire/segment"
+)
+
+// Generation returns the generation that owns the store, or 0 if no cluster has claimed it.
+//
+// A restore writes its marker before it lists the commit records. So a record of generation g that was listed before
+// a call that returned g is part of every later history. One that shows only after that may be the work of a cluster
+// that has been superseded and does not know it yet.
+func (b *Bucket) Generation(ctx context.Context) (int32, error) {
+	var latest int32
+	for found, err := range b.source.List(ctx, layout.Owners, "") {
+		if err != nil {
+			return 0, fmt.Errorf("read the ownership markers: %w", err)
+		}
+		if generation, ok := layout.MarkerGeneration(found.Name); ok {
+			latest = max(latest, generation)
+		}
+	}
+	return latest, nil
+}
+
+// Roots maps partitions to the serials of their newest recorded roots. Serials sort by generation first, so a
+// restored cluster's first commit outranks all that its predecessor writes, however late.
+type Roots map[kafka.PartitionID]layout.Serial
+
+// Roots returns every partition that has a commit record. It is one listing, so a request for each thousand records,
+// and is also the cheap way to learn of new commits: only a partition whose serial has changed needs [Bucket.Pointer].
+func (b *Bucket) Roots(ctx context.Context) (Roots, error) {
+	return b.rootsUnder(ctx, string(layout.Commits)+"/")
+}
+
+// TopicRoots is [Bucket.Roots] for one topic.
+func (b *Bucket) TopicRoots(ctx context.Context, topic kafka.TopicID) (Roots, error) {
+	return b.rootsUnder(ctx, layout.Commits.Topic(topic))
+}
+
+func (b *Bucket) rootsUnder(ctx context.Context, prefix string) (Roots, error) {
+	roots := Roots{}
+	for found, err := range b.source.List(ctx, prefix, "") {
+		if err != nil {
+			return nil, fmt.Errorf("list the commit records: %w", err)
+		}
+		if id, serial, ok := parseName(layout.Commits, found.Name); ok {
+			roots[id] = serial
+		}
+	}
+	return roots, nil
+}
+
+// Pointer reads a recorded root and returns the pointer to it. All of the root's garbage counts as not yet deleted.
+func (b *Bucket) Pointer(ctx context.Context, id kafka.PartitionID, serial layout.Serial) (segment.Pointer, error) {
+	root, err := b.root(ctx, id, serial)
+	if err != nil {
+		return segment.Pointer{}, err
+	}
+	p := root.Pointer(serial)
+	p.Recorded = true
+	return p, nil
+}
+
+func (b *Bucket) root(ctx context.Context, id kafka.PartitionID, serial layout.Serial) (*manifest.Root, error) {
+	return fetch(ctx, b, layout.Manifests.Name(id, serial), whole(), manifest.DecodeRoot)
+}
+
+// parseName is the inverse of [layout.Area.Name]. It returns false for any other name.
+func parseName(area layout.Area, name string) (id kafka.PartitionID, serial layout.Serial, ok bool) {
+	parts := strings.Split(name, "/")
+	if len(parts) != 4 {
+		return id, serial, false
+	}
+	topic, topicErr := kafka.ParseTopicID(parts[1])
+	index, indexErr := strconv.ParseUint(parts[2], 10, 31)
+	serial, serialErr := layout.ParseSerial(parts[3])
+	id = kafka.PartitionID{Topic: topic, Index: int32(index)}
+	return id, serial, topicErr == nil && indexErr == nil && serialErr == nil && area.Name(id, serial) == name
+}
