@@ -34,8 +34,8 @@ func receiptsPrefix(node kafka.NodeID) string {
 // Commit applies the transaction at most once. It returns nil if it was applied and [ErrConflict] if it never will
 // be, in both cases after the image has caught up with that answer. After any other error it may still land.
 func (s *Store) Commit(ctx context.Context, txn model.Txn) error {
-	if txn.Empty() {
-		return nil
+	if err := refusal(ctx); err != nil || txn.Empty() {
+		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -167,7 +167,7 @@ func (s *Server) ensureTopic(ctx context.Context, name string) error {
 
 // ensureInternalTopic creates a coordinator's topic unless it exists, and returns once this node's image has it.
 func (s *Server) ensureInternalTopic(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, autoCreateTimeout)
+	ctx, cancel := context.WithTimeout(housekeeping(ctx), autoCreateTimeout)
 	defer cancel()
 	return s.ensureTopic(ctx, name)
 }

@@ -52,6 +52,9 @@ func (s *Server) prepareCoordinators(ctx context.Context, keyType int8) (topic s
 	case groupKeyType:
 		topic = kafka.OffsetsTopic
 	case transactionKeyType:
+		if err := s.refuseTransactions(); err != nil {
+			return "", err
+		}
 		topic = kafka.TransactionsTopic
 	case shareKeyType:
 		return "", kafka.Errorf(kerr.InvalidRequest, "this broker does not support share groups")

@@ -33,6 +33,8 @@ func (s *Server) initProducer(ctx context.Context, req *kmsg.InitProducerIDReque
 	switch {
 	case (req.ProducerID == -1) != (req.ProducerEpoch == -1), req.TransactionalID != nil && *req.TransactionalID == "":
 		return txn.NoProducer(), kerr.InvalidRequest
+	case req.TransactionalID != nil && s.settings.Replay:
+		return txn.NoProducer(), s.refuseTransactions()
 	case req.TransactionalID != nil:
 		return s.transactions.Init(ctx, txn.Init{
 			ID: *req.TransactionalID, Timeout: time.Duration(req.TransactionTimeoutMillis) * time.Millisecond,
@@ -47,7 +49,7 @@ func (s *Server) initProducer(ctx context.Context, req *kmsg.InitProducerIDReque
 }
 
 func (s *Server) nextProducerID(ctx context.Context) (int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, producerIDTimeout)
+	ctx, cancel := context.WithTimeout(housekeeping(ctx), producerIDTimeout)
 	defer cancel()
 	ids := &s.producerIDs
 	ids.mu.Lock()

@@ -44,7 +44,7 @@ func (c *conn) produce(frame wire.Frame) error {
 	p.response.Topics = make([]kmsg.ProduceResponseTopic, len(request.Topics))
 	image := c.metadata.Image()
 	var unconfirmed map[kafka.PartitionID]error
-	if request.TransactionalID != "" {
+	if request.TransactionalID != "" && !c.settings.Replay {
 		unconfirmed = c.confirmProduce(c.call.ctx, image, request, frame.Version)
 	}
 	var failure error
@@ -85,6 +85,8 @@ func (c *conn) produce(frame wire.Frame) error {
 func (s *Server) appendBatch(image *model.Image, state *model.Partition, records []byte, request *wire.ProduceRequest, version int16, write *pendingWrite) error {
 	acks := request.Acks
 	switch {
+	case s.settings.Replay:
+		return s.refuseWrites()
 	case acks < -1 || acks > 1:
 		return kafka.Errorf(kerr.InvalidRequiredAcks, "acks is %d; it must be 0, 1 or -1", acks)
 	case kafka.IsInternal(state.Topic):

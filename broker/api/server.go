@@ -80,7 +80,7 @@ func New(config Config) (*Server, error) {
 		sessions:      newSessionCache(config.Settings.FetchSessionSlots),
 	}
 	s.refusalLog.Interval, s.coldReadLog.Interval = repeatLogInterval, repeatLogInterval
-	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.ctx, s.stop = context.WithCancel(metadata.WithRefusal(context.Background(), s.refuseWrites()))
 	s.grace, s.endGrace = context.WithCancel(context.Background())
 	return s, s.instrument(config.Meter)
 }

@@ -89,6 +89,7 @@ func (p *Partition) Refresh(image *model.Image) bool {
 		}
 	}
 	startBefore := p.start
+	p.mirrorArchive()
 	p.settle(s.Now())
 	if p.state == nil || before != nil && (p.archived != archivedBefore || p.start != startBefore || p.topic != topicBefore) {
 		s.Schedule(p, Tidy)

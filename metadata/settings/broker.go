@@ -54,6 +54,9 @@ type Broker struct {
 	ArchiveDeleteDelay time.Duration
 	// CacheBytes is 0 for a share of the disk.
 	CacheBytes int64
+	// Replay is set by [Broker.ForReplay].
+	Replay     bool
+	ReplayPoll time.Duration
 
 	ReplicaLagTimeMax            time.Duration
 	ReplicaFetchWaitMax          time.Duration

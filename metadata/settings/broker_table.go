@@ -151,6 +151,8 @@ func (b *Broker) storageTable() []setting {
 			doc: "How long an object outlives its place in the manifest, for readers of an older one."},
 		{name: "varve.cache.bytes", fallback: "0", value: number(&b.CacheBytes, 0, maxLong),
 			doc: "The disk space for data read back from the bucket. 0 is a share of the disk."},
+		{name: "varve.replay.poll.ms", fallback: "2000", value: millis(&b.ReplayPoll, 10, maxInt),
+			doc: "How long a replay broker pauses between looks at its bucket. Keep it well below the cluster's varve.archive.delete.delay.ms."},
 	}
 }
 
