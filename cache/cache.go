@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -49,6 +50,8 @@ type Cache struct {
 	metrics metrics
 	decoded *decoded
 	buffers sync.Pool
+	// expanding has a slot for each chunk that is being decompressed.
+	expanding chan struct{}
 
 	// ctx ends when the cache closes. It is cancelled under mu, and workers start only under mu while it lasts.
 	ctx     context.Context
@@ -84,6 +87,7 @@ func New(config Config) (*Cache, error) {
 		return nil, fmt.Errorf("read the cache folder: %w", err)
 	}
 	c := &Cache{store: config.Store, budget: config.Bytes, logger: config.Logger, items: map[Chunk]*item{}}
+	c.expanding = make(chan struct{}, min(runtime.GOMAXPROCS(0), maxExpansions))
 	c.buffers.New = func() any { return new([copyBufferBytes]byte) }
 	if c.dir, err = os.MkdirTemp(config.Dir, folderPrefix); err != nil {
 		return nil, fmt.Errorf("make the cache folder: %w", err)

@@ -32,7 +32,7 @@ func open(t *testing.T, dir string, room int64) (*Cache, *faulty.Store, []Chunk)
 	var chunks []Chunk
 	for i := range 1000 {
 		content := bytes.Repeat([]byte{byte(i), byte(i >> 8)}, chunkLen/2)
-		chunks, data = append(chunks, Chunk{"object", int64(len(data)), chunkLen, batch.Checksum(content)}), append(data, content...)
+		chunks, data = append(chunks, Chunk{"object", int64(len(data)), chunkLen, batch.Checksum(content), 0}), append(data, content...)
 	}
 	bucket := memory.New()
 	require.NoError(t, bucket.Create(t.Context(), "object", data))

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"time"
+
+	"varve/wire/batch"
 )
 
 var errChecksum = errors.New("the bytes fail their checksum")
@@ -20,7 +22,7 @@ func (c *Cache) start(run []*item) {
 	for _, it := range run {
 		c.lastFile++
 		it.state, it.path = downloading, filepath.Join(c.dir, strconv.FormatUint(c.lastFile, 10))
-		c.account(it.Len)
+		c.account(it.size())
 		c.file(it)
 	}
 	c.downloads++
@@ -123,7 +125,26 @@ func (c *Cache) receive(it *item, body io.Reader) (err error) {
 	if checksum.Sum32() != it.Checksum {
 		return errChecksum
 	}
+	if it.Expanded > 0 {
+		return c.expand(file, it.Chunk)
+	}
 	return nil
+}
+
+// expand replaces the frame in a file by its contents. The frame has waited there, and not in memory, so that the
+// memory in use goes by the number of processors and not by that of downloads.
+func (c *Cache) expand(file *os.File, chunk Chunk) error {
+	c.expanding <- struct{}{}
+	defer func() { <-c.expanding }()
+	frame := make([]byte, chunk.Len)
+	if _, err := file.ReadAt(frame, 0); err != nil {
+		return err
+	}
+	batches, err := batch.ExpandFrame(frame, chunk.Expanded)
+	if err == nil {
+		_, err = file.WriteAt(batches, 0)
+	}
+	return err
 }
 
 // watchedReader puts off a timer whenever bytes arrive.

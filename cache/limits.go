@@ -11,6 +11,8 @@ const (
 	maxReadAheadDownloads = 128
 	// maxLoads bounds the requests for footers and pages. Further ones queue.
 	maxLoads = 128
+	// maxExpansions bounds the chunks being decompressed, each wholly in memory. Further ones wait on disk.
+	maxExpansions = 16
 	// copyBufferBytes is large enough to make the system calls of a download cheap.
 	copyBufferBytes = 256 << 10
 

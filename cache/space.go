@@ -10,7 +10,12 @@ type Chunk struct {
 	Object   string
 	Pos, Len int64
 	Checksum uint32
+	// Expanded, unless it is 0, says that the range is a zstd frame of so many bytes, and that its file holds those.
+	Expanded int64
 }
+
+// size is that of the chunk's file.
+func (c Chunk) size() int64 { return max(c.Len, c.Expanded) }
 
 type state int
 
@@ -88,7 +93,7 @@ func (c *Cache) file(it *item) {
 // drop gives back the space of an item that is on disk or being downloaded.
 func (c *Cache) drop(it *item) {
 	it.state, c.evicted = absent, append(c.evicted, it.path)
-	c.account(-it.Len)
+	c.account(-it.size())
 	c.file(it)
 }
 
@@ -144,7 +149,7 @@ func (c *Cache) dispatch() {
 			it.state = absent
 			it.waiters.Wake()
 			c.file(it)
-		case c.downloads < maxDownloads && c.forceRoom(it.Len):
+		case c.downloads < maxDownloads && c.forceRoom(it.size()):
 			c.start([]*item{it})
 		default:
 			return

@@ -41,7 +41,7 @@ func (s *Stream) Extend(chunks ...Chunk) {
 	s.change(func() {
 		s.queue = append(s.queue, chunks...)
 		for _, chunk := range chunks {
-			s.queuedBytes += chunk.Len
+			s.queuedBytes += chunk.size()
 		}
 	})
 }
@@ -64,7 +64,7 @@ func (s *Stream) Pin(wake chan<- struct{}) (pin *Pin, err error) {
 	s.change(func() {
 		if err = ErrPending; len(s.queue) > 0 {
 			if len(s.held) == 0 {
-				s.held, s.heldBytes = append(s.held, nil), s.queue[0].Len
+				s.held, s.heldBytes = append(s.held, nil), s.queue[0].size()
 			}
 			if s.held[0] == nil {
 				s.held[0] = c.hold(s.queue[0])
@@ -99,7 +99,7 @@ func (s *Stream) releaseFront() {
 // Advance removes the chunk in front.
 func (s *Stream) Advance() {
 	s.change(func() {
-		size := s.queue[0].Len
+		size := s.queue[0].size()
 		if s.releaseFront(); len(s.held) > 0 {
 			s.held, s.heldBytes = s.held[1:], s.heldBytes-size
 		}
@@ -153,13 +153,13 @@ func (s *Stream) nextRun(limit int64) (run []Chunk, size int64, missing bool) {
 	}
 	rest := s.queue[len(s.held):]
 	first, n := rest[0], 1
-	size, missing = first.Len, isMissing(first)
+	size, missing = first.size(), isMissing(first)
 	for ; missing && n < len(rest); n++ {
-		next := rest[n]
-		if next.Object != first.Object || next.Pos != first.Pos+size || size+next.Len > limit || !isMissing(next) {
+		last, next := rest[n-1], rest[n]
+		if next.Object != first.Object || next.Pos != last.Pos+last.Len || size+next.size() > limit || !isMissing(next) {
 			break
 		}
-		size += next.Len
+		size += next.size()
 	}
 	return rest[:n], size, missing
 }

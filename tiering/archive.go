@@ -26,7 +26,9 @@ type Config struct {
 	Owner Owner
 	// DeleteDelay is how long garbage stays for the readers of an older manifest.
 	DeleteDelay time.Duration
-	Meter       metric.Meter
+	// ScratchDir is where objects are compressed and rewritten. Empty is the system's folder for temporary files.
+	ScratchDir string
+	Meter      metric.Meter
 }
 
 // Archive is one cluster's write access to a bucket. It is safe for concurrent use.
@@ -34,6 +36,7 @@ type Archive struct {
 	store       objectstore.Store
 	owner       Owner
 	deleteDelay int64 // milliseconds
+	scratchDir  string
 	chunkBytes  int64
 	fanout      int
 	// successor is the latest generation whose marker was seen above our own, or 0.
@@ -49,7 +52,7 @@ func New(config Config) (*Archive, error) {
 	}
 	a := &Archive{
 		store: config.Store, owner: config.Owner, deleteDelay: config.DeleteDelay.Milliseconds(),
-		chunkBytes: chunkBytes, fanout: fanout,
+		scratchDir: config.ScratchDir, chunkBytes: chunkBytes, fanout: fanout,
 	}
 	var errs [3]error
 	a.uploads, errs[0] = config.Meter.Int64Counter("varve.archive.uploads",

@@ -182,7 +182,7 @@ func (v view) plan(ctx context.Context, from kafka.Offset, want int64, add func(
 				return nil
 			}
 			pieces, chunks = append(pieces, &piece{name, chunk.Index, footer.Aborts}), append(chunks, cacheChunk(name, &chunk))
-			want -= chunk.Len
+			want -= chunk.Index.Size
 		}
 		if len(pieces) == 0 {
 			return v.lacks(from)

@@ -109,5 +109,9 @@ func (v view) footer(ctx context.Context, e manifest.Entry) (*object.Footer, err
 }
 
 func cacheChunk(name string, c *object.Chunk) cache.Chunk {
-	return cache.Chunk{Object: name, Pos: c.Pos, Len: c.Len, Checksum: c.Checksum}
+	chunk := cache.Chunk{Object: name, Pos: c.Pos, Len: c.Len, Checksum: c.Checksum}
+	if c.Codec == object.Zstd {
+		chunk.Expanded = c.Index.Size
+	}
+	return chunk
 }

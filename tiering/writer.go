@@ -8,7 +8,6 @@ import (
 
 	"varve/tiering/layout"
 	"varve/tiering/manifest"
-	"varve/tiering/object"
 	"varve/wire/kafka"
 	"varve/wire/segment"
 )
@@ -17,11 +16,20 @@ import (
 // the partition's. After an error the swap may have happened, or may yet happen.
 type Commit func(ctx context.Context, prev, next segment.Pointer) error
 
+// Shape says what a partition's new objects are to be like.
+type Shape struct {
+	// Zstd compresses their chunks.
+	Zstd bool
+}
+
 // Writer changes one partition's archive for one leader epoch. It takes one call at a time.
 //
 // Each call is given the pointer as the caller's metadata has it. A stale one only makes the call fail. Each returns
 // the newest pointer that it knows to have been committed, with an error too.
 type Writer struct {
+	// Shape may be changed between calls.
+	Shape Shape
+
 	archive *Archive
 	id      kafka.PartitionID
 	commit  Commit
@@ -48,13 +56,11 @@ func (w *Writer) Append(ctx context.Context, p segment.Pointer, s segment.Sealed
 	if s.Start < p.End {
 		return p, fmt.Errorf("segment [%d, %d) overlaps the archive, which ends at %d", s.Start, s.End, p.End)
 	}
-	built, err := object.Build(s, w.archive.chunkBytes)
+	built, release, err := w.archive.build(s, w.Shape.Zstd)
 	if err != nil {
 		return p, err
 	}
-	if built.FooterSpan.Pos+built.FooterSpan.Len-s.Len > maxMetadataBytes {
-		return p, fmt.Errorf("the footer and producer snapshot of segment [%d, %d) exceed %d bytes", s.Start, s.End, maxMetadataBytes)
-	}
+	defer release()
 	entry := manifest.Entry{Extent: built.Extent, Date: built.Extent.MaxTimestamp, LastEpoch: built.LastEpoch, Footer: built.FooterSpan}
 	if entry.Date < 0 {
 		entry.Date = now.UnixMilli()

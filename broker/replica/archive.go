@@ -34,6 +34,8 @@ func (p *Partition) keep() tiering.Retention {
 	return keep
 }
 
+func (p *Partition) shape() tiering.Shape { return tiering.Shape{Zstd: p.topic.ArchiveZstd} }
+
 func (p *Partition) scheduleArchive(now time.Time) {
 	if p.term == nil || p.term.writing || !p.set.archiving.Load() {
 		return
@@ -52,7 +54,7 @@ func (p *Partition) tendArchive(ctx context.Context) (err error) {
 		p.mu.Unlock()
 		return nil
 	}
-	term.writing = true
+	term.writing, term.writer.Shape = true, p.shape()
 	log, pointer, keep := p.log, p.archive, p.keep()
 	from, end, upload := p.nextUpload()
 	p.mu.Unlock()

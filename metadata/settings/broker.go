@@ -52,6 +52,8 @@ type Broker struct {
 	Tiering            bool
 	UploadConcurrency  int
 	ArchiveDeleteDelay time.Duration
+	// RewriteRate is in bytes a second.
+	RewriteRate int64
 	// CacheBytes is 0 for a share of the disk.
 	CacheBytes int64
 	// Replay is set by [Broker.ForReplay].

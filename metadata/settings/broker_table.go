@@ -149,6 +149,8 @@ func (b *Broker) storageTable() []setting {
 			doc: "The most segments being uploaded at once."},
 		{name: "varve.archive.delete.delay.ms", fallback: "900000", value: millis(&b.ArchiveDeleteDelay, 0, maxLong),
 			doc: "How long an object outlives its place in the manifest, for readers of an older one."},
+		{name: "varve.archive.rewrite.bytes.per.second", fallback: "67108864", value: number(&b.RewriteRate, 1, maxLong),
+			doc: "How much a node reads and writes, on average, to compact and merge objects in the bucket."},
 		{name: "varve.cache.bytes", fallback: "0", value: number(&b.CacheBytes, 0, maxLong),
 			doc: "The disk space for data read back from the bucket. 0 is a share of the disk."},
 		{name: "varve.replay.poll.ms", fallback: "2000", value: millis(&b.ReplayPoll, 10, maxInt),

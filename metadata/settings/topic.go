@@ -49,6 +49,7 @@ type Topic struct {
 	// archived stays part of the log.
 	Tiered, CopyDisabled bool
 	ArchiveLagMs         int64
+	ArchiveZstd          bool
 
 	SegmentBytes, SegmentMs                   int64
 	MaxMessageBytes, MaxDecompressedBytes     int

@@ -68,6 +68,9 @@ func (t *Topic) archiveTable() []setting {
 			doc: "Stops uploads. What is archived stays readable until retention removes it."},
 		{name: "varve.archive.lag.ms", broker: "varve.archive.lag.ms", fallback: "900000", value: number(&t.ArchiveLagMs, 1, maxLong),
 			doc: "The longest that a record waits, by the broker's clock, before its segment is sealed for upload."},
+		{name: "varve.archive.compression", broker: "varve.archive.compression", fallback: "none",
+			value: oneOf(func(codec string) { t.ArchiveZstd = codec == "zstd" }, "none", "zstd"),
+			doc:   "How new objects are compressed in the bucket. Consumers get the batches as they were produced either way."},
 	}
 }
 

@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 
+	"varve/wire/batch"
 	"varve/wire/kafka"
 	"varve/wire/segment"
 )
-
-// recheckBytes is how much [Built.Recheck] reads at once: enough to spare system calls, and within a core's cache.
-const recheckBytes = 128 << 10
 
 // Built is an object ready for upload. It reads its batches from the sealed file, which must stay pinned.
 type Built struct {
@@ -22,10 +21,20 @@ type Built struct {
 	LastEpoch  kafka.LeaderEpoch
 	FooterSpan Span
 
-	chunks  []Chunk
-	start   int64 // of the batches in their file
+	footer    Footer
+	producers []byte
+	// batches has the chunks as they are stored, and tail all that follows them.
 	batches *io.SectionReader
 	tail    *bytes.Reader
+	// start is where the batches lie in the sealed file. inScratch says that they are read from a copy instead.
+	start     int64
+	inScratch bool
+}
+
+// File is scratch space.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
 }
 
 // Build verifies and indexes the batches of s, cutting chunks of at most chunkBytes or of one larger batch.
@@ -42,19 +51,67 @@ func Build(s segment.Sealed, chunkBytes int64) (*Built, error) {
 	b := &Built{
 		Extent:    segment.Extent{Start: s.Start, End: s.End, Size: s.Len, MaxTimestamp: kafka.NoTimestamp},
 		LastEpoch: footer.Epochs.Last(),
-		chunks:    footer.Chunks,
+		footer:    footer,
+		producers: producersFormat().Encode(s.Producers.AppendTo),
 		start:     s.Pos,
 		batches:   io.NewSectionReader(s.File, s.Pos, s.Len),
 	}
 	for _, c := range footer.Chunks {
 		b.Extent.MaxTimestamp = max(b.Extent.MaxTimestamp, c.Index.MaxTimestamp)
 	}
-	producers := producersFormat().Encode(s.Producers.AppendTo)
-	footer.Producers = Span{s.Len, int64(len(producers))}
-	encoded := footer.encode()
-	b.FooterSpan = Span{s.Len + footer.Producers.Len, int64(len(encoded))}
-	b.tail = bytes.NewReader(binary.BigEndian.AppendUint32(append(producers, encoded...), uint32(len(encoded))))
+	b.finish()
 	return b, nil
+}
+
+func (b *Built) finish() {
+	b.footer.Producers = Span{b.batches.Size(), int64(len(b.producers))}
+	encoded := b.footer.encode()
+	b.FooterSpan = Span{b.footer.Producers.Pos + b.footer.Producers.Len, int64(len(encoded))}
+	b.tail = bytes.NewReader(binary.BigEndian.AppendUint32(slices.Concat(b.producers, encoded), uint32(len(encoded))))
+}
+
+// Compress returns the same object with zstd chunks, which it writes to scratch. That never takes more than the
+// batches do. Damage to the sealed file is a [*segment.DamageError].
+func (b *Built) Compress(scratch File) (*Built, error) {
+	out := *b
+	out.footer.Chunks, out.inScratch = slices.Clone(b.footer.Chunks), true
+	var plain, frame []byte
+	var pos int64
+	for i := range out.footer.Chunks {
+		c := &out.footer.Chunks[i]
+		plain = slices.Grow(plain[:0], int(c.Len))[:c.Len]
+		_, err := io.ReadFull(io.NewSectionReader(b.batches, c.Pos, c.Len), plain)
+		if err != nil {
+			return nil, err
+		}
+		if batch.Checksum(plain) != c.Checksum {
+			return nil, b.changed(c)
+		}
+		stored := plain
+		if c.Len <= maxCompressedChunkBytes {
+			if frame, err = batch.AppendFrame(frame[:0], plain); err != nil {
+				return nil, err
+			}
+			if len(frame) < len(plain)-len(plain)/leastSaving {
+				stored, c.Codec, c.Checksum = frame, Zstd, batch.Checksum(frame)
+			}
+		}
+		if _, err := scratch.WriteAt(stored, pos); err != nil {
+			return nil, err
+		}
+		c.Span = Span{pos, int64(len(stored))}
+		pos += c.Len
+	}
+	out.batches = io.NewSectionReader(scratch, 0, pos)
+	out.finish()
+	return &out, nil
+}
+
+func (b *Built) changed(c *Chunk) error {
+	if b.inScratch {
+		return errors.New("a scratch file changed while it was being uploaded")
+	}
+	return &segment.DamageError{Pos: b.start + c.Pos, Cause: errors.New("the file changed while it was being uploaded")}
 }
 
 func cutChunks(s segment.Sealed, chunkBytes int64) ([]Chunk, error) {
@@ -79,6 +136,7 @@ func cutChunks(s segment.Sealed, chunkBytes int64) ([]Chunk, error) {
 			open = Chunk{Span: Span{Pos: open.Pos + open.Len}, Index: segment.NewIndex(open.Index.End)}
 		}
 		open.Index.Add(b)
+		open.HasEmpty = open.HasEmpty || b.Count() == 0
 		open.Len, open.Checksum = open.Index.Size, crc32.Update(open.Checksum, castagnoli, b)
 	}
 	return append(chunks, open), scanner.Err()
@@ -88,13 +146,13 @@ func cutChunks(s segment.Sealed, chunkBytes int64) ([]Chunk, error) {
 // reads the file for itself, so only this, after the upload, shows that it was given what was verified.
 func (b *Built) Recheck() error {
 	sum, buffer := crc32.New(crc32.MakeTable(crc32.Castagnoli)), make([]byte, min(b.batches.Size(), recheckBytes))
-	for _, c := range b.chunks {
+	for _, c := range b.footer.Chunks {
 		sum.Reset()
 		if _, err := io.CopyBuffer(sum, io.NewSectionReader(b.batches, c.Pos, c.Len), buffer); err != nil {
 			return err
 		}
 		if sum.Sum32() != c.Checksum {
-			return &segment.DamageError{Pos: b.start + c.Pos, Cause: errors.New("the file changed while it was being uploaded")}
+			return b.changed(&c)
 		}
 	}
 	return nil

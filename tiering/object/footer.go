@@ -4,15 +4,14 @@ package object
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 
 	"varve/wire/segment"
 )
 
-// uncompressed is the codec of a chunk that holds batches exactly as they go on the wire.
-const uncompressed = 0
+// hasEmptyFlag stands for [Chunk.HasEmpty] among a chunk's flags.
+const hasEmptyFlag = 1
 
 func footerFormat() segment.Format {
 	return segment.Format{Name: "segment footer", Magic: [4]byte{'V', 'S', 'E', 'G'}, Version: 1}
@@ -24,14 +23,6 @@ func producersFormat() segment.Format {
 
 // Span is a range of an object's bytes.
 type Span struct{ Pos, Len int64 }
-
-// Chunk is a run of whole batches, the unit that is downloaded, verified and cached.
-type Chunk struct {
-	Span
-	Checksum uint32
-	// Index counts positions from the chunk's first byte.
-	Index segment.Index
-}
 
 // Footer describes an object.
 type Footer struct {
@@ -48,7 +39,7 @@ type Footer struct {
 func (f *Footer) Footprint() int64 {
 	size := int64(128 + 16*len(f.Epochs) + 24*len(f.Aborts))
 	for i := range f.Chunks {
-		size += 24 + f.Chunks[i].Index.Footprint()
+		size += 40 + f.Chunks[i].Index.Footprint()
 	}
 	return size
 }
@@ -57,7 +48,11 @@ func (f *Footer) encode() []byte {
 	return footerFormat().Encode(func(dst []byte) []byte {
 		dst = segment.AppendNumbers(dst, int64(len(f.Chunks)))
 		for _, c := range f.Chunks {
-			dst = c.Index.AppendTo(segment.AppendNumbers(dst, uncompressed, c.Len, int64(c.Checksum)))
+			var flags int64
+			if c.HasEmpty {
+				flags = hasEmptyFlag
+			}
+			dst = c.Index.AppendTo(segment.AppendNumbers(dst, int64(c.Codec), flags, c.Len, int64(c.Checksum)))
 		}
 		return f.Aborts.AppendTo(f.Epochs.AppendTo(segment.AppendNumbers(dst, f.Producers.Len)))
 	})
@@ -70,12 +65,12 @@ func DecodeFooter(data []byte) (*Footer, error) {
 	var fault error
 	err := footerFormat().Decode(data, func(r *kbin.Reader) {
 		f.Chunks = segment.DecodeList(r, func() Chunk {
-			codec := r.Varlong()
-			c := Chunk{Span: Span{pos, r.Varlong()}, Checksum: uint32(r.Varlong()), Index: segment.DecodeIndex(r)}
-			if codec != uncompressed {
-				fault = fmt.Errorf("a chunk has codec %d: %w", codec, segment.ErrNewerFormat)
-			} else if c.Len <= 0 || c.Len != c.Index.Size || c.Index.End <= c.Index.Start {
-				fault = errors.New("segment footer describes an impossible chunk")
+			c := Chunk{
+				Codec: Codec(r.Varlong()), HasEmpty: r.Varlong()&hasEmptyFlag != 0,
+				Span: Span{pos, r.Varlong()}, Checksum: uint32(r.Varlong()), Index: segment.DecodeIndex(r),
+			}
+			if fault == nil {
+				fault = c.check()
 			}
 			pos += c.Len
 			return c

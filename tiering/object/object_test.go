@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"testing"
 	"testing/iotest"
 
@@ -66,7 +69,7 @@ func decodeBody(body []byte) (*Footer, error) {
 
 func TestUnknownCodecIsANewerFormat(t *testing.T) {
 	body := footerBody(t)
-	body[1] = 2
+	body[1] = 4
 	_, err := decodeBody(body)
 	require.ErrorIs(t, err, segment.ErrNewerFormat)
 }
@@ -81,4 +84,62 @@ func FuzzDecodeFooter(f *testing.F) {
 			require.Equal(t, footer, again)
 		}
 	})
+}
+
+func TestCompressedChunksDecodeToTheSameBatches(t *testing.T) {
+	noise := make([]byte, 900)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	var batches []byte
+	for i, value := range [][]byte{make([]byte, 900), noise, make([]byte, maxCompressedChunkBytes), make([]byte, 900)} {
+		b := batch.Build(batch.Record{Value: value})
+		b.Place(kafka.Offset(i), 0)
+		batches = append(batches, b...)
+	}
+	plain, err := Build(segment.Sealed{Range: segment.Range{File: bytes.NewReader(batches), Len: int64(len(batches))}, End: 4, Epochs: segment.Epochs{{}}}, 400)
+	require.NoError(t, err)
+	scratch, err := os.Create(filepath.Join(t.TempDir(), "scratch"))
+	require.NoError(t, err)
+	defer scratch.Close()
+	built, err := plain.Compress(scratch)
+	require.NoError(t, err)
+	require.NoError(t, built.Recheck())
+	require.Equal(t, plain.Extent, built.Extent)
+
+	data, err := io.ReadAll(io.NewSectionReader(built, 0, built.Size()))
+	require.NoError(t, err)
+	footer, err := DecodeFooter(data[built.FooterSpan.Pos:][:built.FooterSpan.Len])
+	require.NoError(t, err)
+	_, err = DecodeProducers(data[footer.Producers.Pos:][:footer.Producers.Len])
+	require.NoError(t, err)
+	var codecs []Codec
+	var decoded []byte
+	for _, c := range footer.Chunks {
+		stored := data[c.Pos:][:c.Len]
+		part, err := c.Decode(stored)
+		require.NoError(t, err)
+		codecs, decoded = append(codecs, c.Codec), append(decoded, part...)
+		stored[c.Len/2] ^= 1
+		_, err = c.Decode(stored)
+		require.ErrorContains(t, err, "checksum")
+	}
+	require.Equal(t, []Codec{Zstd, Uncompressed, Uncompressed, Zstd}, codecs)
+	require.True(t, bytes.Equal(batches, decoded))
+
+	batches[100] ^= 1
+	_, err = plain.Compress(scratch)
+	require.ErrorAs(t, err, new(*segment.DamageError))
+}
+
+func TestDecompressionIsBounded(t *testing.T) {
+	frame, err := batch.AppendFrame(nil, make([]byte, 1<<20))
+	require.NoError(t, err)
+	c := Chunk{Span: Span{Len: int64(len(frame))}, Checksum: batch.Checksum(frame), Codec: Zstd}
+	c.Index.End = 1
+	for _, c.Index.Size = range []int64{1000, 1<<20 - 1, 1<<20 + 1} {
+		_, err = c.Decode(frame)
+		require.ErrorContains(t, err, "decompress")
+	}
+	c.Index.Size = maxCompressedChunkBytes + 1
+	_, err = DecodeFooter((&Footer{Chunks: []Chunk{c}}).encode())
+	require.ErrorContains(t, err, "impossible chunk")
 }
