@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"varve/objectstore"
 	"varve/tiering/layout"
@@ -49,36 +50,60 @@ func (a *Archive) Claim(ctx context.Context) error {
 	if err := a.Check(ctx); !errors.Is(err, ErrUnclaimed) {
 		return err
 	}
-	data, err := json.Marshal(marker{markerVersion, a.owner})
+	if err := WriteMarker(ctx, a.store, a.owner); err != nil {
+		return err
+	}
+	return a.Check(ctx)
+}
+
+// WriteMarker writes the owner's marker unless its generation has one. That may be another cluster's, or the store's
+// own retry meeting our first attempt, so only reading it tells whose it is.
+func WriteMarker(ctx context.Context, store objectstore.Store, owner Owner) error {
+	data, err := json.Marshal(marker{markerVersion, owner})
 	if err != nil {
 		return err
 	}
-	// ErrExists may be the store's own retry meeting our first attempt, so the marker's content decides.
-	if err := a.store.Create(ctx, layout.Marker(a.owner.Generation), append(data, '\n')); err != nil && !errors.Is(err, objectstore.ErrExists) {
+	if err := store.Create(ctx, layout.Marker(owner.Generation), append(data, '\n')); err != nil && !errors.Is(err, objectstore.ErrExists) {
 		return fmt.Errorf("claim the store: %w", err)
 	}
-	return a.Check(ctx)
+	return nil
+}
+
+// LatestOwner returns the owner of the highest generation, or the zero value if no cluster has claimed the store.
+func LatestOwner(ctx context.Context, store objectstore.Store) (Owner, error) {
+	generations, err := listGenerations(ctx, store)
+	if err != nil || len(generations) == 0 {
+		return Owner{}, err
+	}
+	return download(ctx, store, layout.Marker(slices.Max(generations)), whole(), decodeMarker)
+}
+
+func listGenerations(ctx context.Context, store objectstore.Store) (generations []int32, err error) {
+	for found, err := range store.List(ctx, layout.Owners, "") {
+		if err != nil {
+			return nil, fmt.Errorf("read the ownership markers: %w", err)
+		}
+		if generation, ok := layout.MarkerGeneration(found.Name); ok {
+			generations = append(generations, generation)
+		}
+	}
+	return generations, nil
 }
 
 // Check reads the markers. It returns nil if the store is ours, [ErrUnclaimed], [ErrForeign] or [ErrSuperseded] if it
 // is not, and any other error if it cannot tell. Once it has found a successor, every Writer refuses to work.
 func (a *Archive) Check(ctx context.Context) error {
-	var latest int32
-	var ownGeneration bool
-	for found, err := range a.store.List(ctx, layout.Owners, "") {
-		if err != nil {
-			return fmt.Errorf("read the ownership markers: %w", err)
-		}
-		if generation, ok := layout.MarkerGeneration(found.Name); ok {
-			latest, ownGeneration = max(latest, generation), ownGeneration || generation == a.owner.Generation
-		}
+	generations, err := listGenerations(ctx, a.store)
+	if err != nil {
+		return err
 	}
+	latest := slices.Max(append(generations, 0))
 	if latest < a.owner.Generation {
 		return fmt.Errorf("%w (%s): point --store at the cluster's bucket, or copy the old store there first",
 			ErrUnclaimed, layout.Marker(a.owner.Generation))
 	}
 	name := layout.Marker(latest)
-	if ownGeneration {
+	if slices.Contains(generations, a.owner.Generation) {
 		name = layout.Marker(a.owner.Generation)
 	}
 	owner, err := download(ctx, a.store, name, whole(), decodeMarker)
@@ -86,8 +111,8 @@ func (a *Archive) Check(ctx context.Context) error {
 		return err
 	}
 	if owner != a.owner {
-		return fmt.Errorf("%w (cluster %q, says %s): give --store an empty bucket or prefix, or start with that cluster's data folder",
-			ErrForeign, owner.ClusterID, name)
+		return fmt.Errorf("%w (cluster %q, says %s): give --store an empty bucket or prefix, start with that cluster's data folder or, if that cluster is gone, pass --restore %d",
+			ErrForeign, owner.ClusterID, name, latest)
 	}
 	if latest > a.owner.Generation {
 		a.successor.Store(latest)

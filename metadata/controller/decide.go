@@ -78,10 +78,12 @@ func elect(image *model.Image, d *model.Draft, policy Policy, now time.Time) {
 	switch {
 	case everyone && len(d.LastKnown) == 0:
 		d.ElectAtRisk(best.Node, model.RiskWiped, now)
+		d.CutAt(image, best.End)
 	case everyone:
 		d.ElectAtRisk(best.Node, model.RiskCrashed, now)
 	case everyoneLive && policy.Unclean:
 		d.ElectAtRisk(best.Node, model.RiskUnclean, now)
+		d.CutAt(image, best.End)
 	}
 }
 
@@ -169,6 +171,7 @@ func ElectUnclean(image *model.Image, p *model.Partition, now time.Time) (model.
 			return model.Txn{}, kafka.Errorf(kerr.EligibleLeadersNotAvailable, "no running replica of %s/%d has reported a log", p.Topic, p.Index)
 		}
 		d.ElectAtRisk(best.Node, model.RiskUnclean, now)
+		d.CutAt(image, best.End)
 	}
 	return d.Txn(image), nil
 }

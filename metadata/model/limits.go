@@ -14,6 +14,13 @@ const (
 	// throttled replicas that names every partition of the largest topic.
 	MaxConfigBytes = 1 << 20
 
+	// A restore moves leader epochs and producer ids on by these steps, which are far more than a cluster uses up
+	// without writing to its bucket: a million elections in one partition, and a million million producers.
+	restoredEpochStep    = 1 << 20
+	restoredProducerStep = 1 << 40
+	// MaxGeneration leaves room for that many steps in a leader epoch.
+	MaxGeneration = 2000
+
 	// MaxVoters is the largest raft group that etcd recommends.
 	MaxVoters = 7
 )

@@ -46,6 +46,20 @@ type Partition struct {
 	Reports []Report `json:"reports,omitempty"`
 	// Risk describes the last election that may have lost committed records.
 	Risk *Risk `json:"risk,omitempty"`
+	// Cut describes the last time that the log went on without its end.
+	Cut *Cut `json:"cut,omitempty"`
+	// ReloadOffsets says that this partition of the offsets topic has lost its log, and that its coordinator has yet to
+	// take the offsets from the catalog.
+	ReloadOffsets bool `json:"reload_offsets,omitempty"`
+}
+
+// Cut says that any records from End on were lost, and that others may have taken their offsets.
+type Cut struct {
+	End kafka.Offset `json:"end"`
+	// Revision is that of the metadata just before the log went on.
+	Revision int64 `json:"revision"`
+	// Restored says that the records were another cluster's.
+	Restored bool `json:"restored,omitempty"`
 }
 
 // Report tells how far a replica's log reaches. It counts only while BrokerEpoch is the node's.
@@ -184,7 +198,7 @@ func (d *Draft) forgetReport(node kafka.NodeID) {
 
 func (d *Draft) changed() bool {
 	p := d.from
-	return d.LeaderEpoch != p.LeaderEpoch || d.MinISR != p.MinISR || d.DeleteBefore != p.DeleteBefore ||
+	return d.LeaderEpoch != p.LeaderEpoch || d.MinISR != p.MinISR || d.DeleteBefore != p.DeleteBefore || d.ReloadOffsets != p.ReloadOffsets ||
 		!slices.Equal(d.Replicas, p.Replicas) || !slices.Equal(d.ISR, p.ISR) || !slices.Equal(d.ELR, p.ELR) ||
 		!slices.Equal(d.LastKnown, p.LastKnown) || !slices.Equal(d.Offline, p.Offline) ||
 		!slices.Equal(d.Adding, p.Adding) || !slices.Equal(d.Removing, p.Removing) || !slices.Equal(d.Reports, p.Reports)

@@ -73,6 +73,11 @@ func CheckGrowth(image *Image, from, to int) error {
 
 // CreateTopic creates the topic, with one partition for each list of replicas, each led by its first usable replica.
 func CreateTopic(image *Image, topic Topic, assignment [][]kafka.NodeID, minISR int) (Txn, error) {
+	return createTopic(image, topic, assignment, minISR, func(*Partition) {})
+}
+
+// createTopic lets edit change each partition before it is written.
+func createTopic(image *Image, topic Topic, assignment [][]kafka.NodeID, minISR int, edit func(*Partition)) (Txn, error) {
 	if err := CheckNewTopic(image, topic.Name); err != nil {
 		return Txn{}, err
 	}
@@ -80,7 +85,7 @@ func CreateTopic(image *Image, topic Topic, assignment [][]kafka.NodeID, minISR 
 		return Txn{}, err
 	}
 	topic.Revision, topic.Partitions = 0, 0
-	txn, err := AddPartitions(image, &topic, assignment, minISR)
+	txn, err := addPartitions(image, &topic, assignment, minISR, edit)
 	if stem := collisionStem(topic.Name); err == nil && stem != topic.Name {
 		txn.Compares = append(txn.Compares, Compare{Key: topicsPrefix + stem, Revision: image.revision, Prefix: true})
 	}
@@ -89,6 +94,10 @@ func CreateTopic(image *Image, topic Topic, assignment [][]kafka.NodeID, minISR 
 
 // AddPartitions gives the topic one more partition for each list of replicas.
 func AddPartitions(image *Image, topic *Topic, assignment [][]kafka.NodeID, minISR int) (Txn, error) {
+	return addPartitions(image, topic, assignment, minISR, func(*Partition) {})
+}
+
+func addPartitions(image *Image, topic *Topic, assignment [][]kafka.NodeID, minISR int, edit func(*Partition)) (Txn, error) {
 	if err := CheckGrowth(image, int(topic.Partitions), int(topic.Partitions)+len(assignment)); err != nil {
 		return Txn{}, err
 	}
@@ -106,9 +115,11 @@ func AddPartitions(image *Image, topic *Topic, assignment [][]kafka.NodeID, minI
 		if len(isr) == 0 {
 			return Txn{}, kafka.Errorf(kerr.InvalidReplicaAssignment, "none of the brokers %v is running", replicas)
 		}
-		txn.put(partitionKey(topic.Name, grown.Partitions), Partition{
-			TopicID: topic.ID, Leader: isr[0], Replicas: replicas, ISR: isr, MinISR: max(1, min(minISR, len(replicas))),
-		})
+		p := Partition{
+			Index: grown.Partitions, TopicID: topic.ID, Leader: isr[0], Replicas: replicas, ISR: isr, MinISR: max(1, min(minISR, len(replicas))),
+		}
+		edit(&p)
+		txn.put(partitionKey(topic.Name, p.Index), p)
 		grown.Partitions++
 		for _, node := range replicas {
 			used[node] = true

@@ -24,6 +24,8 @@ type Cluster struct {
 	Format     int `json:"format"`
 	// StoreClaimed says that the ownership marker has been written, so a store without it is not the cluster's.
 	StoreClaimed bool `json:"store_claimed,omitempty"`
+	// Restoring names the catalog that the cluster is being rebuilt from. No node serves clients until it is empty.
+	Restoring string `json:"restoring,omitempty"`
 }
 
 // Controller names the node that last took up the controller's work.
