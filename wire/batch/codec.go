@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
-	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
@@ -144,61 +142,4 @@ func (d *decompressor) unsnappyBlock(block []byte) error {
 	plain, err := snappy.DecodeStrict(d.plain.AvailableBuffer()[:size], block)
 	d.plain.Write(plain)
 	return err
-}
-
-// WithCodec returns a whole batch with its records compressed by codec: b itself if they already are, else a copy.
-func (b Batch) WithCodec(codec Codec) (Batch, error) {
-	if b.Codec() == codec {
-		return b, nil
-	}
-	plain := []byte(b[HeaderSize:])
-	if b.Codec() != None {
-		d := decompressors.Get().(*decompressor)
-		defer d.release()
-		var err error
-		if plain, err = d.decompress(b.Codec(), plain, MaxDecompressedBytes); err != nil {
-			return nil, err
-		}
-	}
-	data, err := appendCompressed(slices.Clone(b[:HeaderSize]), codec, plain)
-	if err != nil {
-		return nil, fmt.Errorf("compress a batch: %w", err)
-	}
-	recoded := Batch(data)
-	recoded.setAttributes(codecMask, int16(codec))
-	recoded.finish()
-	return recoded, nil
-}
-
-// zstdEncoder is made on first use, because its tables take megabytes.
-var zstdEncoder = sync.OnceValues(func() (*zstd.Encoder, error) { return zstd.NewWriter(nil) })
-
-func appendCompressed(dst []byte, codec Codec, plain []byte) ([]byte, error) {
-	out := bytes.NewBuffer(dst)
-	var stream io.WriteCloser
-	switch codec {
-	case None:
-		return append(dst, plain...), nil
-	case Snappy:
-		return append(dst, snappy.Encode(nil, plain)...), nil
-	case Zstd:
-		encoder, err := zstdEncoder()
-		if err != nil {
-			return nil, err
-		}
-		return encoder.EncodeAll(plain, dst), nil
-	case Gzip:
-		stream = gzip.NewWriter(out)
-	case LZ4:
-		frames := lz4.NewWriter(out)
-		if err := frames.Apply(lz4.BlockSizeOption(lz4.Block64Kb)); err != nil {
-			return nil, err
-		}
-		stream = frames
-	default:
-		return nil, fmt.Errorf("unknown codec %d", codec)
-	}
-	_, err := stream.Write(plain)
-	err = errors.Join(err, stream.Close())
-	return out.Bytes(), err
 }

@@ -13,7 +13,9 @@ var frameDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 })
 
 // AppendFrame compresses a run of batches as one zstd frame.
-func AppendFrame(dst, batches []byte) ([]byte, error) { return appendCompressed(dst, Zstd, batches) }
+func AppendFrame(dst, batches []byte) ([]byte, error) {
+	return Compression{Codec: Zstd}.appendCompressed(dst, batches)
+}
 
 // ExpandFrame undoes [AppendFrame] for a run that is known to be size bytes long, and allocates no more than that.
 func ExpandFrame(frame []byte, size int64) ([]byte, error) {
