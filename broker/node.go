@@ -110,7 +110,7 @@ func (n *Node) openMetadata(ctx context.Context) (err error) {
 		Dir: s.MetadataDir, Node: s.NodeID, Raft: peerEndpoint(s.Raft), Metadata: peerEndpoint(s.Metadata),
 		Logger: n.logger, Meter: n.meter,
 		Policy: func(image *model.Image, topic *model.Topic) controller.Policy {
-			t := s.Topic(topic.Name, topic.Config, partitionHolders(image))
+			t := s.At(image).Topic(topic.Name, topic.Config, partitionHolders(image))
 			return controller.Policy{MinISR: t.MinInsyncReplicas, Unclean: t.UncleanLeaderElection}
 		},
 	}
@@ -171,7 +171,7 @@ func (n *Node) join(ctx context.Context, data *dataFolder) error {
 	s := n.settings
 	epoch, err := n.metadata.Join(ctx, model.Registration{
 		ID: s.NodeID, Rack: s.Rack, Listeners: n.advertisedListeners(), PeerAddress: advertised(s.Replication, n.ports.replication),
-		FolderID: data.logs.ID(), CleanEpoch: data.logs.CleanStop(), ControllerOnly: !s.HoldsPartitions,
+		FolderID: data.logs.ID(), CleanEpoch: data.logs.CleanStop(), ControllerOnly: !s.HoldsPartitions, TopicDefaults: s.StaticTopicDefaults(),
 	})
 	if err != nil {
 		return err
@@ -181,7 +181,7 @@ func (n *Node) join(ctx context.Context, data *dataFolder) error {
 	if s.ControlledShutdown {
 		n.onClose(n.handOver)
 	}
-	return nil
+	return n.compareDefaults()
 }
 
 // handOver moves leaderships away while the node still serves. If it cannot, the stop goes on all the same.

@@ -1,7 +1,8 @@
 // AlterConfigs, versions 0 to 2.
 //
-// Departures from Kafka: of a broker's settings only the replication throttle rates and cordoned.log.dirs can change,
-// and any node takes the request, so that a broker that is down can be drained. A topic with archived data stays tiered.
+// Departures from Kafka: fewer of a broker's settings can change, and an unknown one is refused. Those on which
+// replicas must agree are set only for the whole cluster, and min.insync.replicas can be unset there. Any node takes the
+// request, so that a broker that is down can be drained. A topic with archived data stays tiered.
 
 package api
 
@@ -63,6 +64,8 @@ func (s *Server) alter(c *call, alterations []alteration, validateOnly bool) []e
 			outcomes[i] = err
 		case a.kind == kmsg.ConfigResourceTypeTopic:
 			outcomes[i] = s.alterTopic(ctx, a, validateOnly)
+		case a.kind == kmsg.ConfigResourceTypeBrokerLogger:
+			outcomes[i] = s.alterLogger(a, validateOnly)
 		default:
 			outcomes[i] = s.alterBroker(ctx, a, validateOnly)
 		}
@@ -73,22 +76,31 @@ func (s *Server) alter(c *call, alterations []alteration, validateOnly bool) []e
 func (s *Server) alterTopic(ctx context.Context, a alteration, validateOnly bool) error {
 	return s.metadata.AlterTopicConfig(ctx, a.name, func(old map[string]string) (map[string]string, error) {
 		image := s.metadata.Image()
-		next, err := a.applyTo(old, s.settings.DescribeTopic(a.name, old, brokerCount(image)))
+		defaults := s.settings.At(image)
+		next, err := a.applyTo(old, defaults.DescribeTopic(a.name, old, brokerCount(image)))
 		if err != nil {
 			return nil, err
 		}
-		if next, err = s.settings.CheckTopic(a.name, next); err != nil {
+		if next, err = defaults.CheckTopic(a.name, next); err != nil {
 			return nil, err
 		}
-		if s.settings.Topic(a.name, old, 0).Tiered && !s.settings.Topic(a.name, next, 0).Tiered && hasArchive(image, a.name) {
-			return nil, kafka.Errorf(kerr.InvalidConfig,
-				"topic %s has data in the bucket, so it cannot become compacted or untiered; remote.log.copy.disable=true stops further uploads", a.name)
+		if err := checkArchiveKept(image, a.name, defaults.Topic(a.name, old, 0), defaults.Topic(a.name, next, 0)); err != nil {
+			return nil, err
 		}
 		if validateOnly {
 			return old, nil
 		}
 		return next, nil
 	})
+}
+
+// checkArchiveKept judges a change of a topic's effective settings, be it of its own or of the defaults.
+func checkArchiveKept(image *model.Image, name string, old, next settings.Topic) error {
+	if old.Tiered && !next.Tiered && hasArchive(image, name) {
+		return kafka.Errorf(kerr.InvalidConfig,
+			"topic %s has data in the bucket, so it cannot become compacted or untiered; remote.log.copy.disable=true stops further uploads", name)
+	}
+	return nil
 }
 
 func hasArchive(image *model.Image, name string) bool {
@@ -111,19 +123,14 @@ func (s *Server) alterBroker(ctx context.Context, a alteration, validateOnly boo
 		return err
 	}
 	return s.metadata.Update(ctx, func(image *model.Image) (txn model.Txn, err error) {
-		next, err := a.applyTo(runtimeSettings(image, node), s.settings.Describe(nil, runtimeSettings(image, node), 0))
+		next, err := s.nextOverrides(image, node, a)
 		if err != nil {
-			return txn, err
-		}
-		if next, err = settings.CheckRuntime(next); err != nil {
 			return txn, err
 		}
 		draining := next[settings.CordonedLogDirs] != ""
 		delete(next, settings.CordonedLogDirs)
 		if node != kafka.NoNode {
 			txn, err = model.SetDraining(image, node, draining)
-		} else if draining {
-			err = kafka.Errorf(kerr.InvalidRequest, "%s is set on one broker at a time", settings.CordonedLogDirs)
 		}
 		if err == nil && !maps.Equal(next, image.BrokerConfig(node)) {
 			var write model.Txn
@@ -135,4 +142,27 @@ func (s *Server) alterBroker(ctx context.Context, a alteration, validateOnly boo
 		}
 		return txn, err
 	})
+}
+
+// nextOverrides returns the valid run-time settings that an alteration leaves a broker with, or the whole cluster.
+func (s *Server) nextOverrides(image *model.Image, node kafka.NodeID, a alteration) (map[string]string, error) {
+	old := runtimeSettings(image, node)
+	before := s.settingsUnder(image, node, old)
+	next, err := a.applyTo(old, before.Describe(0))
+	if err == nil {
+		next, err = settings.CheckRuntime(node, next)
+	}
+	if err != nil {
+		return nil, err
+	}
+	after := s.settingsUnder(image, node, next)
+	if err := after.CheckTopicDefaults(); err != nil {
+		return nil, kafka.Errorf(kerr.InvalidRequest, "%w", err)
+	}
+	for topic := range image.Topics() {
+		if err := checkArchiveKept(image, topic.Name, before.Topic(topic.Name, topic.Config, 0), after.Topic(topic.Name, topic.Config, 0)); err != nil {
+			return nil, err
+		}
+	}
+	return next, nil
 }

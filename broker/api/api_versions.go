@@ -1,6 +1,6 @@
 package api
 
-// ApiVersions 0-5. The only feature is transaction.version, whose level is fixed.
+// ApiVersions 0-5.
 
 import (
 	"regexp"
@@ -8,14 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"varve/broker/txn"
 	"varve/wire/kafka"
 )
-
-// featuresEpoch must rise whenever a level changes, or Java's clients keep to what they heard before.
-const featuresEpoch = 1
-
-const transactionFeature = "transaction.version"
 
 var softwareLabel = regexp.MustCompile(`^[a-zA-Z0-9](?:[a-zA-Z0-9\-.]*[a-zA-Z0-9])?$`)
 
@@ -29,9 +23,7 @@ func (s *Server) apiVersions(_ *call, req *kmsg.ApiVersionsRequest) kmsg.Respons
 			resp.ApiKeys = append(resp.ApiKeys, e.advertised())
 		}
 	}
-	resp.SupportedFeatures = []kmsg.ApiVersionsResponseSupportedFeature{{Name: transactionFeature, MinVersion: txn.BumpingVersion, MaxVersion: txn.BumpingVersion}}
-	resp.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{{Name: transactionFeature, MinVersionLevel: txn.BumpingVersion, MaxVersionLevel: txn.BumpingVersion}}
-	resp.FinalizedFeaturesEpoch = featuresEpoch
+	listFeatures(resp)
 	return resp
 }
 

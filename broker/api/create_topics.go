@@ -67,7 +67,7 @@ func (s *Server) createTopic(ctx context.Context, t kmsg.CreateTopicsRequestTopi
 		return err
 	}
 	result.TopicID, result.NumPartitions, result.ReplicationFactor = topic.ID, topic.Partitions, int16(spec.ReplicationFactor)
-	for _, d := range s.settings.DescribeTopic(topic.Name, topic.Config, brokerCount(image)) {
+	for _, d := range s.settings.At(image).DescribeTopic(topic.Name, topic.Config, brokerCount(image)) {
 		result.Configs = append(result.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: d.Name, Value: &d.Origins[0].Value, Source: int8(d.Origins[0].Source)})
 	}
 	return nil
@@ -90,7 +90,7 @@ func (s *Server) topicSpec(image *model.Image, t kmsg.CreateTopicsRequestTopic) 
 		}
 		overrides[config.Name] = *config.Value
 	}
-	if spec.Config, err = s.settings.CheckTopic(t.Topic, overrides); err != nil {
+	if spec.Config, err = s.settings.At(image).CheckTopic(t.Topic, overrides); err != nil {
 		return spec, err
 	}
 	if len(t.ReplicaAssignment) > 0 {

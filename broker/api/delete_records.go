@@ -16,11 +16,17 @@ import (
 func (s *Server) deleteRecords(c *call, req *kmsg.DeleteRecordsRequest) kmsg.Response {
 	ctx, cancel := context.WithTimeout(c.ctx, max(time.Duration(req.TimeoutMillis)*time.Millisecond, time.Second))
 	defer cancel()
+	var leadership leadershipCheck
 	resp := kmsg.NewPtrDeleteRecordsResponse()
 	for _, topic := range req.Topics {
 		reply := kmsg.DeleteRecordsResponseTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {
 			start, err := s.deleteBefore(ctx, topic.Topic, p.Partition, kafka.Offset(p.Offset))
+			if errors.Is(err, kerr.OffsetOutOfRange) && p.Offset >= 0 {
+				if err = s.checkLeadership(ctx, &leadership); err == nil {
+					start, err = s.deleteBefore(ctx, topic.Topic, p.Partition, kafka.Offset(p.Offset))
+				}
+			}
 			reply.Partitions = append(reply.Partitions, kmsg.DeleteRecordsResponseTopicPartition{
 				Partition: p.Partition, ErrorCode: kafka.Code(err), LowWatermark: int64(start)})
 		}

@@ -1,7 +1,7 @@
 // DescribeConfigs, versions 1 to 4.
 //
-// Departures from Kafka: only topics and brokers have settings. A broker lists the settings that Varve has, not all
-// of Kafka's. Every setting's synonyms end with its default.
+// Departures from Kafka: only topics, brokers and their loggers have settings. A broker lists the settings that Varve
+// has, not all of Kafka's. Every setting's synonyms end with its default.
 
 package api
 
@@ -49,26 +49,45 @@ func (s *Server) settingsOf(image *model.Image, kind kmsg.ConfigResourceType, na
 		if topic == nil {
 			return nil, errAbsentTopic(name)
 		}
-		return s.settings.DescribeTopic(name, topic.Config, brokerCount(image)), nil
+		return s.settings.At(image).DescribeTopic(name, topic.Config, brokerCount(image)), nil
+	}
+	if kind == kmsg.ConfigResourceTypeBrokerLogger {
+		return s.describeLogger(name)
 	}
 	node, err := brokerResource(kind, name)
 	switch {
 	case err != nil:
 		return nil, err
 	case node == kafka.NoNode:
-		return slices.DeleteFunc(s.settings.Describe(image.BrokerConfig(node), nil, brokerCount(image)), func(d settings.Description) bool {
-			return d.Origins[0].Source != kmsg.ConfigSourceDynamicDefaultBrokerConfig
-		}), nil
+		return s.clusterDefaults(image), nil
 	case node != s.settings.NodeID:
 		return nil, kafka.Errorf(kerr.InvalidRequest, "this is broker %d; ask broker %d for its own settings", s.settings.NodeID, node)
 	}
-	return s.settings.Describe(image.BrokerConfig(kafka.NoNode), runtimeSettings(image, node), brokerCount(image)), nil
+	return s.settingsUnder(image, node, runtimeSettings(image, node)).Describe(brokerCount(image)), nil
+}
+
+// clusterDefaults describes only what has been set for all brokers, and says nothing of this node's own values.
+func (s *Server) clusterDefaults(image *model.Image) (set []settings.Description) {
+	for _, d := range s.settings.With(image.BrokerConfig(kafka.NoNode), nil).Describe(0) {
+		if d.Origins = d.Origins[:1]; d.Origins[0].Source == kmsg.ConfigSourceDynamicDefaultBrokerConfig {
+			set = append(set, d)
+		}
+	}
+	return set
+}
+
+// settingsUnder returns this node's configuration with those overrides for a broker, or for the whole cluster.
+func (s *Server) settingsUnder(image *model.Image, node kafka.NodeID, overrides map[string]string) *settings.Broker {
+	if node == kafka.NoNode {
+		return s.settings.With(overrides, nil)
+	}
+	return s.settings.With(image.BrokerConfig(kafka.NoNode), overrides)
 }
 
 // brokerResource returns the broker that a resource names, or [kafka.NoNode] for the defaults of all.
 func brokerResource(kind kmsg.ConfigResourceType, name string) (kafka.NodeID, error) {
 	if kind != kmsg.ConfigResourceTypeBroker {
-		return 0, kafka.Errorf(kerr.InvalidRequest, "only topics and brokers have settings, not resources of type %d", kind)
+		return 0, kafka.Errorf(kerr.InvalidRequest, "only topics, brokers and their loggers have settings, not resources of type %d", kind)
 	}
 	if name == "" {
 		return kafka.NoNode, nil

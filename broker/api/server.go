@@ -113,7 +113,7 @@ func (s *Server) accept(listener net.Listener, name string) {
 			time.Sleep(acceptPause)
 		case name == peerListener:
 			s.running.Go(func() { s.serveConn(socket, name) })
-		case s.clients.Add(1) > int64(s.settings.MaxConnections):
+		case s.clients.Add(1) > int64(s.settings.At(s.metadata.Image()).MaxConnections):
 			s.clients.Add(-1)
 			s.refused(socket, errors.New("the node has as many connections as max.connections allows"))
 			_ = socket.Close()

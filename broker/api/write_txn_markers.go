@@ -1,6 +1,6 @@
 package api
 
-// WriteTxnMarkers 2, for nodes only. Kafka also takes it from administrators, to abort a hanging transaction.
+// WriteTxnMarkers 2, as a transaction's coordinator sends it to the peer listener.
 
 import (
 	"context"
@@ -13,6 +13,13 @@ import (
 )
 
 func (s *Server) writeTxnMarkers(c *call, req *kmsg.WriteTxnMarkersRequest) kmsg.Response {
+	return answerMarkers(c, req, s.writeMarker)
+}
+
+// markerWriter writes one marker to one partition. The function that it returns gives nil once that is acknowledged.
+type markerWriter func(topic string, index int32, asked kmsg.WriteTxnMarkersRequestMarker) (func(context.Context) error, error)
+
+func answerMarkers(c *call, req *kmsg.WriteTxnMarkersRequest, write markerWriter) kmsg.Response {
 	ctx, cancel := context.WithTimeout(c.ctx, markerTimeout)
 	defer cancel()
 	var waits []func() // so that the partitions replicate their markers side by side
@@ -23,7 +30,7 @@ func (s *Server) writeTxnMarkers(c *call, req *kmsg.WriteTxnMarkersRequest) kmsg
 			outcomes := make([]kmsg.WriteTxnMarkersResponseMarkerTopicPartition, len(topic.Partitions))
 			answer.Topics = append(answer.Topics, kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: topic.Topic, Partitions: outcomes})
 			for i, index := range topic.Partitions {
-				wait, err := s.writeMarker(topic.Topic, index, asked)
+				wait, err := write(topic.Topic, index, asked)
 				if outcomes[i].Partition, outcomes[i].ErrorCode = index, kafka.Code(err); err == nil {
 					waits = append(waits, func() { outcomes[i].ErrorCode = kafka.Code(wait(ctx)) })
 				}
@@ -37,7 +44,6 @@ func (s *Server) writeTxnMarkers(c *call, req *kmsg.WriteTxnMarkersRequest) kmsg
 	return resp
 }
 
-// writeMarker returns a function that returns nil once the marker is acknowledged.
 func (s *Server) writeMarker(topic string, index int32, asked kmsg.WriteTxnMarkersRequestMarker) (func(context.Context) error, error) {
 	partition, err := s.localReplica(topic, index)
 	if err != nil {

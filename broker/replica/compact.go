@@ -31,7 +31,7 @@ func (p *Partition) compacts() bool {
 }
 
 func (p *Partition) scheduleCompaction(now time.Time) {
-	if !p.compacts() || now.Sub(p.compactionCheckedAt) < p.set.Settings.CleanerBackoff {
+	if !p.compacts() || now.Sub(p.compactionCheckedAt) < p.set.current().CleanerBackoff {
 		return
 	}
 	p.compactionCheckedAt = now
@@ -59,7 +59,7 @@ func (p *Partition) nextCompaction(now time.Time) (_ commitlog.Compaction, due b
 	copied, _ := p.slowest()
 	c := commitlog.Compaction{
 		Until: segments[len(segments)-1].End, PurgeBelow: min(progress.Agreed, copied, stable-1),
-		Now: ms, DeleteRetention: topic.DeleteRetentionMs, BufferBytes: p.set.Settings.CleanerBufferBytes,
+		Now: ms, DeleteRetention: topic.DeleteRetentionMs, BufferBytes: p.set.current().CleanerBufferBytes,
 		SegmentBytes: topic.SegmentBytes, MergePeriod: math.MaxInt64,
 	}
 	if topic.RetentionMs >= 0 {

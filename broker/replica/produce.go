@@ -85,7 +85,8 @@ func (p *Partition) Produce(data []byte, all bool) (Receipt, error) {
 }
 
 func (s *Set) validate(data []byte, topic *settings.Topic, now time.Time) (batch.Batch, error) {
-	if len(data) >= batch.HeaderSize && batch.Batch(data).Codec() != batch.None {
+	compression, convert := topic.Compression()
+	if len(data) >= batch.HeaderSize && (batch.Batch(data).Codec() != batch.None || compression.Codec != batch.None) {
 		s.decompressing <- struct{}{}
 		defer func() { <-s.decompressing }()
 	}
@@ -93,6 +94,9 @@ func (s *Set) validate(data []byte, topic *settings.Topic, now time.Time) (batch
 		MaxBytes: topic.MaxMessageBytes, MaxDecompressedBytes: topic.MaxDecompressedBytes, RequireKey: topic.Compact,
 		Now: now.UnixMilli(), MaxAge: topic.TimestampBeforeMaxMs, MaxLead: topic.TimestampAfterMaxMs, LogAppendTime: topic.LogAppendTime,
 	})
+	if err == nil && convert {
+		b, err = b.Recompress(compression, topic.MaxMessageBytes)
+	}
 	switch {
 	case err != nil:
 		return nil, err

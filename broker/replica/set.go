@@ -85,6 +85,7 @@ type Set struct {
 
 type topicSettings struct {
 	revision int64
+	defaults *settings.Broker
 	*settings.Topic
 }
 
@@ -146,11 +147,11 @@ func (s *Set) Apply(image *model.Image, change model.Change) {
 		return
 	}
 	if change.Full || change.Configs {
-		rates := s.Settings.Throttle(image.BrokerConfig(kafka.NoNode), image.BrokerConfig(s.Settings.NodeID))
+		rates := s.Settings.At(image).Throttle
 		s.sending.setRate(rates.LeaderRate)
 		s.receiving.setRate(rates.FollowerRate)
 	}
-	if change.Full || change.Brokers {
+	if change.Full || change.Brokers || change.Configs {
 		for _, p := range s.Partitions() {
 			p.Refresh(image)
 		}
@@ -207,15 +208,18 @@ func (s *Set) forget(p *Partition) {
 	s.ordered = nil
 }
 
+// current returns the node's settings with what has been changed at run time.
+func (s *Set) current() *settings.Broker { return s.Settings.At(s.Metadata.Image()) }
+
 // settingsOf works out a topic's settings once for all its partitions.
 func (s *Set) settingsOf(image *model.Image, id kafka.TopicID) *settings.Topic {
-	topic := image.TopicByID(id)
+	topic, defaults := image.TopicByID(id), s.Settings.At(image)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	known := s.topics[id]
-	if known.revision != topic.Revision {
+	if known.revision != topic.Revision || known.defaults != defaults {
 		// The number of brokers affects only the minimum ISR, for which the partition's own value is used.
-		known = topicSettings{topic.Revision, new(s.Settings.Topic(topic.Name, topic.Config, 0))}
+		known = topicSettings{topic.Revision, defaults, new(defaults.Topic(topic.Name, topic.Config, 0))}
 		s.topics[id] = known
 	}
 	return known.Topic

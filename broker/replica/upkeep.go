@@ -17,7 +17,9 @@ func (p *Partition) scheduleUpkeep(now time.Time) {
 	if p.topic.Compact {
 		maxAge = min(maxAge, p.topic.MaxCompactionLagMs)
 	}
-	sealed := p.log.SealIf(ms, func(active commitlog.Segment) bool { return ms-active.OpenedAt >= maxAge })
+	sealed := p.log.SealIf(ms, func(active commitlog.Segment) bool {
+		return ms-active.OpenedAt >= min(maxAge, p.segmentMs(active.Start))
+	})
 	if sealed || now.Sub(p.checkpointedAt) >= checkpointInterval {
 		p.scheduleCheckpoint(now)
 	}
@@ -80,7 +82,7 @@ func (p *Partition) tidy() error {
 	var err error
 	if checkpoint {
 		log.DropIdleIndexes()
-		log.ExpireProducers(now.Add(-p.set.Settings.ProducerIDExpiration).UnixMilli())
+		log.ExpireProducers(now.Add(-p.set.current().ProducerIDExpiration).UnixMilli())
 		err = log.Checkpoint(committed)
 	}
 	// On a full disk the checkpoint fails, and only eviction can mend that.

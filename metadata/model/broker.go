@@ -51,6 +51,8 @@ type Registration struct {
 	FolderID string `json:"folder_id"`
 	// ControllerOnly says that the node holds no partitions.
 	ControllerOnly bool `json:"controller_only,omitempty"`
+	// TopicDefaults holds the defaults for topics that the node's configuration changes, for other nodes to compare.
+	TopicDefaults map[string]string `json:"topic_defaults,omitempty"`
 	// CleanEpoch is the broker epoch in the node's clean-stop marker, or 0 if it found none.
 	CleanEpoch int64 `json:"-"`
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"varve/wire/kafka"
@@ -14,7 +15,8 @@ import (
 // replicatedClusterSize is the number of brokers from which topics are replicated by default.
 const replicatedClusterSize = 3
 
-// Broker is a node's configuration. Only [Load] makes one, and nothing changes it afterwards.
+// Broker is a node's configuration. [Load] makes one, and nothing but its log level changes afterwards. Read a setting
+// that can change at run time, and any topic's, from the copy that [Broker.At] returns.
 type Broker struct {
 	NodeID kafka.NodeID
 	Rack   string
@@ -26,7 +28,7 @@ type Broker struct {
 	DataDir, MetadataDir string
 	// Store is the bucket's URL, not yet parsed. It is empty for the default, a folder inside DataDir.
 	Store    string
-	LogLevel slog.Level
+	LogLevel *slog.LevelVar
 
 	// Listeners are where Kafka clients connect. There is at least one.
 	Listeners                   []Listener
@@ -70,6 +72,7 @@ type Broker struct {
 	AutoLeaderRebalance          bool
 	LeaderImbalanceCheckInterval time.Duration
 	ControlledShutdown           bool
+	Throttle                     Throttle
 
 	GroupInitialRebalanceDelay    time.Duration
 	GroupMinSessionTimeout        time.Duration
@@ -88,12 +91,13 @@ type Broker struct {
 	TransactionsTopicSegmentBytes int
 
 	replicationFactor int16 // 0 if it follows the number of brokers
-	throttle          Throttle
 	roles             []string
 	network           network
 	topicDefaults     Topic
 	// given holds, by a setting's main name, how it was configured: the effective value, then what synonyms said.
 	given map[string][]Origin
+	// latest is what At last worked out.
+	latest *atomic.Pointer[overlaid]
 }
 
 // ReplicationFactor returns the default for a new topic in a cluster of that many brokers.
@@ -131,7 +135,6 @@ func (b *Broker) finish() (warnings []string, err error) {
 func (b *Broker) checkTogetherAtStart() error {
 	mayVote := slices.Contains(b.roles, "controller")
 	listed := slices.ContainsFunc(b.Voters, func(v Voter) bool { return v.ID == b.NodeID })
-	t := b.topicDefaults
 	switch {
 	case len(b.roles) == 0:
 		return errors.New("process.roles is empty; write broker, controller or both")
@@ -149,6 +152,13 @@ func (b *Broker) checkTogetherAtStart() error {
 		return errors.New("group.min.session.timeout.ms must not be above group.max.session.timeout.ms")
 	case b.ReplicaFetchWaitMax > b.ReplicaLagTimeMax:
 		return errors.New("replica.fetch.wait.max.ms must not be above replica.lag.time.max.ms, or idle followers drop out of sync")
+	}
+	return b.CheckTopicDefaults()
+}
+
+// CheckTopicDefaults refuses defaults for topics that contradict each other.
+func (b *Broker) CheckTopicDefaults() error {
+	switch t := b.topicDefaults; {
 	case t.MinCompactionLagMs > t.MaxCompactionLagMs:
 		return errors.New("log.cleaner.min.compaction.lag.ms must not be above log.cleaner.max.compaction.lag.ms")
 	case exceeds(t.LocalRetentionMs, t.RetentionMs):

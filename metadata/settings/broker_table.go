@@ -41,7 +41,7 @@ func (b *Broker) table() []setting {
 	}
 	for _, row := range b.topicDefaults.table() {
 		if row.broker != "" {
-			row.name = row.broker
+			row.name, row.runtime = row.broker, true
 			rows = append(rows, row)
 		}
 	}
@@ -117,7 +117,7 @@ func (b *Broker) requestTable() []setting {
 			doc: "The memory that all requests in progress may hold; further ones wait. -1 is no limit."},
 		{name: "connections.max.idle.ms", fallback: "600000", value: millis(&b.ConnectionsMaxIdle, -1, maxLong),
 			doc: "How long a silent connection stays open. -1 is for ever."},
-		{name: "max.connections", fallback: "50000", value: number(&b.MaxConnections, 1, maxInt),
+		{name: "max.connections", fallback: "50000", value: number(&b.MaxConnections, 1, maxInt), runtime: true,
 			doc: "The most client connections at once."},
 		{name: "fetch.max.bytes", fallback: "57671680", value: number(&b.FetchMaxBytes, 1024, maxInt),
 			doc: "The most data in a fetch reply, except that its first batch is always whole."},
@@ -137,11 +137,11 @@ func (b *Broker) storageTable() []setting {
 		{name: "delete.topic.enable", fallback: "true", value: boolean(&b.DeleteTopics), doc: "Whether topics can be deleted."},
 		{name: "log.retention.check.interval.ms", fallback: "300000", value: millis(&b.RetentionCheckInterval, 1, maxLong),
 			doc: "How often retention is applied."},
-		{name: "log.cleaner.backoff.ms", fallback: "15000", value: millis(&b.CleanerBackoff, 0, maxLong),
+		{name: "log.cleaner.backoff.ms", fallback: "15000", value: millis(&b.CleanerBackoff, 0, maxLong), runtime: true,
 			doc: "How often a compacted partition is checked for whether a pass is due."},
-		{name: "log.cleaner.dedupe.buffer.size", fallback: "134217728", value: number(&b.CleanerBufferBytes, minCleanerBufferBytes, maxLong),
+		{name: "log.cleaner.dedupe.buffer.size", fallback: "134217728", value: number(&b.CleanerBufferBytes, minCleanerBufferBytes, maxLong), runtime: true,
 			doc: "The most memory that compaction takes for keys, at 30 bytes each. A log with more new keys takes several passes."},
-		{name: "producer.id.expiration.ms", fallback: "86400000", value: millis(&b.ProducerIDExpiration, 1, maxInt),
+		{name: "producer.id.expiration.ms", fallback: "86400000", value: millis(&b.ProducerIDExpiration, 1, maxInt), runtime: true,
 			doc: "How long a partition remembers a silent producer, in order to drop its repeats."},
 		{name: "remote.log.storage.system.enable", fallback: "true", value: boolean(&b.Tiering),
 			doc: "With false, no topic uploads to the bucket."},
@@ -180,7 +180,7 @@ func (b *Broker) replicationTable() []setting {
 			doc: "How often leadership is returned."},
 		{name: "controlled.shutdown.enable", fallback: "true", value: boolean(&b.ControlledShutdown),
 			doc: "Whether a stopping node first hands over the partitions that it leads."},
-	}, b.throttle.runtimeTable()...)
+	}, b.Throttle.table()...)
 }
 
 func (b *Broker) groupTable() []setting {

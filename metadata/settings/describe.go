@@ -62,20 +62,11 @@ func (b *Broker) DescribeTopic(name string, overrides map[string]string, brokers
 	return sortedByName(all)
 }
 
-// Describe returns every setting of this broker, in order of name, given the run-time overrides of the whole cluster
-// and of this node.
-func (b *Broker) Describe(cluster, node map[string]string, brokers int) []Description {
+// Describe returns every setting of this broker, in order of name.
+func (b *Broker) Describe(brokers int) []Description {
 	var all []Description
 	for _, row := range new(Broker).table() {
-		var origins []Origin
-		if text, ok := node[row.name]; ok {
-			origins = append(origins, Origin{row.name, text, kmsg.ConfigSourceDynamicBrokerConfig})
-		}
-		if text, ok := cluster[row.name]; ok {
-			origins = append(origins, Origin{row.name, text, kmsg.ConfigSourceDynamicDefaultBrokerConfig})
-		}
-		origins = append(origins, b.given[row.name]...)
-		description := row.describe(append(origins, row.defaultOrigin(row.name, brokers))...)
+		description := row.describe(append(slices.Clone(b.given[row.name]), row.defaultOrigin(row.name, brokers))...)
 		description.ReadOnly = !row.runtime
 		all = append(all, description)
 	}

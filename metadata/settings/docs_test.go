@@ -46,7 +46,7 @@ func renderTables() string {
 		if idle {
 			out.WriteString("\n### Accepted, but with no effect yet\n\nThese are checked, stored and described back, so that applications which set them run unchanged.\n")
 		} else {
-			out.WriteString("\n## Topic settings\n\nA topic's own value beats the broker setting beside it, which beats the default.\n")
+			out.WriteString("\n## Topic settings\n\nA topic's own value beats the broker setting beside it, which beats the default. Each of those broker settings can be\nchanged at run time, under the first of its names.\n")
 		}
 		out.WriteString("\n| setting | on a broker | default | values | meaning |\n|---|---|---|---|---|\n")
 		for _, row := range new(Topic).table() {

@@ -3,10 +3,12 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -14,7 +16,7 @@ import (
 // Load reads and checks a node's configuration. The warnings are about what it ignored. An error is one line that
 // names the setting, where it was given and what to do.
 func Load(sources Sources) (b *Broker, warnings []string, err error) {
-	b = &Broker{given: map[string][]Origin{}}
+	b = &Broker{LogLevel: new(slog.LevelVar), given: map[string][]Origin{}, latest: new(atomic.Pointer[overlaid])}
 	rows := b.table()
 	for _, row := range slices.Concat(rows, b.topicDefaults.table()) {
 		if row.fallback != "" {

@@ -167,7 +167,7 @@ func TestAddresses(t *testing.T) {
 
 func TestAnyValueIsTakenOrRefusedInOneLine(t *testing.T) {
 	var names []string
-	for _, d := range load(t).Describe(nil, nil, 1) {
+	for _, d := range load(t).Describe(1) {
 		names = append(names, d.Name)
 	}
 	rapid.Check(t, func(t *rapid.T) {

@@ -51,7 +51,7 @@ type Topic struct {
 	ArchiveLagMs         int64
 	ArchiveZstd          bool
 
-	SegmentBytes, SegmentMs                   int64
+	SegmentBytes, SegmentMs, SegmentJitterMs  int64
 	MaxMessageBytes, MaxDecompressedBytes     int
 	LogAppendTime                             bool
 	TimestampBeforeMaxMs, TimestampAfterMaxMs int64
@@ -62,6 +62,8 @@ type Topic struct {
 	MinInsyncReplicas                  int
 	UncleanLeaderElection              bool
 	LeaderThrottled, FollowerThrottled ReplicaSet
+
+	compression compression
 }
 
 // Topic returns the effective settings of the named topic in a cluster of that many brokers. It passes over an

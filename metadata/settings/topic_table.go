@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"errors"
 	"math"
 	"slices"
 	"time"
@@ -25,12 +24,13 @@ const (
 
 // table lists the topic settings, bound to t's fields.
 func (t *Topic) table() []setting {
-	return slices.Concat(t.retentionTable(), t.compactionTable(), t.archiveTable(), t.logTable(), t.replicationTable(), t.idleTable())
+	return slices.Concat(t.retentionTable(), t.compactionTable(), t.archiveTable(), t.logTable(), t.compression.table(),
+		t.replicationTable(), t.idleTable())
 }
 
 func (t *Topic) retentionTable() []setting {
 	return []setting{
-		{name: CleanupPolicy, broker: "log.cleanup.policy", fallback: "delete",
+		{name: CleanupPolicy, broker: "log.cleanup.policy", clusterWide: true, fallback: "delete",
 			value: anyOf(func(policies []string) {
 				t.Compact, t.Delete = slices.Contains(policies, "compact"), slices.Contains(policies, "delete")
 			}, "compact", "delete"),
@@ -81,8 +81,11 @@ func (t *Topic) logTable() []setting {
 		{name: "segment.ms", broker: "log.roll.ms", fallback: "604800000", value: number(&t.SegmentMs, 1, maxLong),
 			synonyms: []synonym{{"log.roll.hours", time.Hour}},
 			doc:      "The age at which a segment is sealed."},
+		{name: "segment.jitter.ms", broker: "log.roll.jitter.ms", fallback: "0", value: number(&t.SegmentJitterMs, 0, maxLong),
+			synonyms: []synonym{{"log.roll.jitter.hours", time.Hour}},
+			doc:      "The most that is taken off segment.ms at random, so that partitions do not all seal at once."},
 		{name: "max.message.bytes", broker: "message.max.bytes", fallback: "1048588", value: number(&t.MaxMessageBytes, 0, maxInt),
-			doc: "The largest batch that a producer may send, as compressed."},
+			doc: "The largest batch that a producer may send, both as it comes and as it is stored."},
 		{name: "max.decompressed.message.bytes", broker: "max.decompressed.message.bytes", fallback: "2147483639",
 			value: number(&t.MaxDecompressedBytes, 1, 2147483639),
 			doc:   "The most that a compressed batch may expand to. The broker's own ceiling applies as well."},
@@ -107,9 +110,9 @@ func (t *Topic) logTable() []setting {
 
 func (t *Topic) replicationTable() []setting {
 	return []setting{
-		{name: minInsyncReplicas, broker: minInsyncReplicas, value: number(&t.MinInsyncReplicas, 1, maxInt),
+		{name: minInsyncReplicas, broker: minInsyncReplicas, clusterWide: true, value: number(&t.MinInsyncReplicas, 1, maxInt),
 			doc: "The fewest replicas in sync with which acks=all writes are taken, capped at the partition's replica count. The default is 2 with three brokers or more, otherwise 1."},
-		{name: "unclean.leader.election.enable", broker: "unclean.leader.election.enable", fallback: "false", value: boolean(&t.UncleanLeaderElection),
+		{name: "unclean.leader.election.enable", broker: "unclean.leader.election.enable", clusterWide: true, fallback: "false", value: boolean(&t.UncleanLeaderElection),
 			doc: "Lets a replica that may lack acknowledged records lead when no safe one is alive."},
 		{name: LeaderThrottledReplicas, value: replicaSet(&t.LeaderThrottled),
 			doc: "The replicas whose sending counts against leader.replication.throttled.rate."},
@@ -120,28 +123,7 @@ func (t *Topic) replicationTable() []setting {
 
 // idleTable lists Kafka's topic settings that applications set and read back, but that Varve does not act on.
 func (t *Topic) idleTable() []setting {
-	gzipLevel := unstored(-1, 9)
-	inRange := gzipLevel.set
-	gzipLevel.valid = "1 to 9, or -1"
-	gzipLevel.set = func(text string) (string, error) {
-		if level, err := inRange(text); level != "0" {
-			return level, err
-		}
-		return "", errors.New("the value must be between 1 and 9, or -1")
-	}
 	rows := []setting{
-		{name: "compression.type", broker: "compression.type", fallback: "producer",
-			value: oneOf(func(string) {}, "producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"),
-			doc:   "Batches are stored as their producer compressed them."},
-		{name: "compression.gzip.level", broker: "compression.gzip.level", fallback: "-1", value: gzipLevel,
-			doc: "Batches are not compressed again."},
-		{name: "compression.lz4.level", broker: "compression.lz4.level", fallback: "9", value: unstored(1, 17),
-			doc: "Batches are not compressed again."},
-		{name: "compression.zstd.level", broker: "compression.zstd.level", fallback: "3", value: unstored(-131072, 22),
-			doc: "Batches are not compressed again."},
-		{name: "segment.jitter.ms", broker: "log.roll.jitter.ms", fallback: "0", value: unstored(0, maxLong),
-			synonyms: []synonym{{"log.roll.jitter.hours", time.Hour}},
-			doc:      "Segments are sealed without a random delay."},
 		{name: "segment.index.bytes", broker: "log.index.size.max.bytes", fallback: "10485760", value: unstored(4, maxInt),
 			doc: "An index grows with its segment."},
 		{name: "index.interval.bytes", broker: "log.index.interval.bytes", fallback: "4096", value: unstored(0, maxInt),

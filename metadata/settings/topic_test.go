@@ -80,7 +80,7 @@ func TestDefaultsFollowTheNumberOfBrokers(t *testing.T) {
 	require.Equal(t, 1, b.Topic("t", nil, 2).MinInsyncReplicas)
 	require.Equal(t, 2, b.Topic("t", nil, 3).MinInsyncReplicas)
 	require.Equal(t, "2", origins(b.DescribeTopic("t", nil, 3), "min.insync.replicas")[0].Value)
-	require.Equal(t, "3", origins(b.Describe(nil, nil, 3), "default.replication.factor")[0].Value)
+	require.Equal(t, "3", origins(b.Describe(3), "default.replication.factor")[0].Value)
 
 	b = load(t, "default.replication.factor=2", "min.insync.replicas=1")
 	require.EqualValues(t, 2, b.ReplicationFactor(5))
@@ -140,8 +140,5 @@ func TestThrottles(t *testing.T) {
 	require.True(t, topic.FollowerThrottled.Contains(9, 9))
 
 	require.Equal(t, settings.Throttle{LeaderRate: 2, FollowerRate: 7},
-		b.Throttle(pairs(settings.LeaderThrottledRate+"=1"), pairs(settings.LeaderThrottledRate+"=2")))
-	_, err := settings.CheckRuntime(pairs("log.retention.ms=1"))
-	require.ErrorIs(t, err, kerr.InvalidRequest)
-	require.ErrorContains(t, err, `"log.retention.ms" cannot be changed at run time`)
+		b.With(pairs(settings.LeaderThrottledRate+"=1"), pairs(settings.LeaderThrottledRate+"=2")).Throttle)
 }

@@ -33,6 +33,8 @@ type setting struct {
 	idle bool
 	// runtime marks a broker setting that can be changed through the Kafka API.
 	runtime bool
+	// clusterWide marks one that is changed only for all brokers together, because replicas or controllers must agree on it.
+	clusterWide bool
 }
 
 // synonym is another name for a setting. If unit is not zero, it counts in that unit instead of in milliseconds.

@@ -49,6 +49,11 @@ func TestOneBrokerDeadThenTwo(t *testing.T) {
 	laterEpoch.Topics = []kmsg.OffsetForLeaderEpochRequestTopic{{Topic: topic, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{
 		{CurrentLeaderEpoch: -1, LeaderEpoch: 1000}}}}
 	require.Equal(t, kerr.NotLeaderForPartition.Code, fixture.Do[*kmsg.OffsetForLeaderEpochResponse](t, bare.Conn, 4, laterEpoch).Topics[0].Partitions[0].ErrorCode)
+	deleteAhead := func(t require.TestingT) int16 {
+		return fixture.Do[*kmsg.DeleteRecordsResponse](t, bare.Conn, 2, &kmsg.DeleteRecordsRequest{Topics: []kmsg.DeleteRecordsRequestTopic{
+			{Topic: topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 1000}}}}}).Topics[0].Partitions[0].ErrorCode
+	}
+	require.Equal(t, kerr.NotLeaderForPartition.Code, deleteAhead(t))
 
 	require.NoError(t, s.Start())
 	p = s.awaitISR(3)
@@ -56,6 +61,7 @@ func TestOneBrokerDeadThenTwo(t *testing.T) {
 	require.EqualValues(t, 20, bare.Append(t, probe))
 	fixture.Eventually(t, func(t require.TestingT) {
 		require.Equal(t, kerr.OffsetOutOfRange.Code, bare.Fetch(t, 1000, 1).ErrorCode)
+		require.Equal(t, kerr.OffsetOutOfRange.Code, deleteAhead(t))
 	})
 	s.acked = append(s.acked, "probe")
 	s.write(10)

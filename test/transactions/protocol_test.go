@@ -171,7 +171,7 @@ func descriptions(s site) {
 	require.Equal(s.t, []string{"Odd"}, ask[*kmsg.ListTransactionsResponse](s.t, node, 0, &kmsg.ListTransactionsRequest{StateFilters: []string{"Odd"}}).UnknownStateFilters)
 
 	features := ask[*kmsg.ApiVersionsResponse](s.t, node, 3, &kmsg.ApiVersionsRequest{ClientSoftwareName: "a", ClientSoftwareVersion: "1"}).FinalizedFeatures
-	require.Equal(s.t, []kmsg.ApiVersionsResponseFinalizedFeature{{Name: "transaction.version", MinVersionLevel: 2, MaxVersionLevel: 2}}, features)
+	require.Contains(s.t, features, kmsg.ApiVersionsResponseFinalizedFeature{Name: "transaction.version", MinVersionLevel: 2, MaxVersionLevel: 2})
 }
 
 func refusals(s site) {
@@ -187,16 +187,13 @@ func refusals(s site) {
 	requireCode(s.t, kerr.InvalidTransactionTimeout, ask[*kmsg.InitProducerIDResponse](s.t, node, 1,
 		&kmsg.InitProducerIDRequest{TransactionalID: &p.id, TransactionTimeoutMillis: 900_001}).ErrorCode)
 
-	for _, forNodes := range []kmsg.Request{
-		&kmsg.AddPartitionsToTxnRequest{Version: 5},
-		&kmsg.WriteTxnMarkersRequest{Version: 2, Markers: []kmsg.WriteTxnMarkersRequestMarker{{
-			ProducerID: p.ID, Committed: true, Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: "refusals", Partitions: []int32{0}}}}}},
-	} {
-		conn := fixture.Dial(s.t, node)
-		_, err := conn.Send(forNodes)
-		require.NoError(s.t, err)
-		require.NoError(s.t, conn.AwaitClose())
-	}
+	conn := fixture.Dial(s.t, node)
+	_, err := conn.Send(&kmsg.AddPartitionsToTxnRequest{Version: 5})
+	require.NoError(s.t, err)
+	require.NoError(s.t, conn.AwaitClose())
+	commit := &kmsg.WriteTxnMarkersRequest{Markers: []kmsg.WriteTxnMarkersRequestMarker{{
+		ProducerID: p.ID, Committed: true, Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: "refusals", Partitions: []int32{0}}}}}}
+	requireCode(s.t, kerr.ClusterAuthorizationFailed, ask[*kmsg.WriteTxnMarkersResponse](s.t, node, 2, commit).Markers[0].Topics[0].Partitions[0].ErrorCode)
 	require.Equal(s.t, [2]int64{0, 1}, s.edges(s.t, "refusals"))
 }
 
