@@ -70,7 +70,7 @@ func permissions(op objectstore.Op) string {
 	case objectstore.OpDelete:
 		return "s3:DeleteObject"
 	default:
-		return "s3:PutObject and s3:AbortMultipartUpload"
+		return "s3:PutObject and s3:AbortMultipartUpload, and with a KMS key kms:GenerateDataKey and kms:Decrypt"
 	}
 }
 

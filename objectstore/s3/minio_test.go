@@ -5,24 +5,15 @@ package s3
 import (
 	"crypto/rand"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"varve/objectstore"
+	"varve/objectstore/remote"
 	"varve/objectstore/storetest"
 	"varve/test/harness"
 )
-
-// changingBody gives other bytes each time that it is read, as a bad cable would.
-type changingBody struct{ reads atomic.Int32 }
-
-func (b *changingBody) ReadAt(p []byte, _ int64) (int, error) {
-	clear(p)
-	p[0] = byte(b.reads.Add(1) % 251)
-	return len(p), nil
-}
 
 func TestMinIO(t *testing.T) {
 	for _, variable := range harness.Environ() {
@@ -44,8 +35,8 @@ func TestMinIO(t *testing.T) {
 			storetest.Run(t, func(t *testing.T) objectstore.Store { return open(t, "varve", md5) })
 			t.Run("a body that changes on its way is refused", func(t *testing.T) {
 				store := open(t, "varve", md5)
-				for _, size := range []int64{100, multipartAbove + 1} {
-					require.ErrorContains(t, store.Put(t.Context(), "a", new(changingBody), size), "StatusCode: 400")
+				for _, size := range []int64{100, remote.PartsAbove + 1} {
+					require.ErrorContains(t, store.Put(t.Context(), "a", new(storetest.ChangingBody), size), "StatusCode: 400")
 				}
 				storetest.RequireNames(t, store)
 			})

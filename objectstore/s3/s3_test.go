@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"varve/objectstore"
+	"varve/objectstore/remote"
 	"varve/objectstore/s3/s3test"
 	"varve/objectstore/storetest"
 )
@@ -23,14 +24,14 @@ import (
 // openOn opens the server's bucket with retries that hardly wait.
 func openOn(t *testing.T, server *s3test.Server, prefix string, stall time.Duration) *Store {
 	cfg := Config{Bucket: s3test.Bucket, Prefix: prefix, Endpoint: server.Endpoint(), PathStyle: true}
-	store, err := open(t.Context(), cfg, stall, time.Millisecond)
+	store, err := open(t.Context(), cfg, remote.Patience{Stall: stall, Backoff: time.Millisecond})
 	require.NoError(t, err)
 	return store
 }
 
 func start(t *testing.T) (*s3test.Server, *Store) {
 	server := s3test.StartFor(t)
-	return server, openOn(t, server, "", stallTimeout)
+	return server, openOn(t, server, "", remote.UsualPatience().Stall)
 }
 
 func reply(status int, body string) s3test.Interceptor {
@@ -52,7 +53,7 @@ func TestConformance(t *testing.T) {
 		for _, neighbour := range []string{"our/prefix-not", "our/prefix0/a"} {
 			storetest.Put(t, whole, neighbour, nil)
 		}
-		return openOn(t, server, "our/prefix", stallTimeout)
+		return openOn(t, server, "our/prefix", remote.UsualPatience().Stall)
 	})
 }
 
@@ -90,7 +91,7 @@ func TestMissingCredentialsAreExplained(t *testing.T) {
 		t.Setenv(name, "")
 	}
 	t.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", server.Endpoint())
-	require.ErrorContains(t, openOn(t, server, "", stallTimeout).Create(t.Context(), "a", nil), "no credentials: set")
+	require.ErrorContains(t, openOn(t, server, "", remote.UsualPatience().Stall).Create(t.Context(), "a", nil), "no credentials: set")
 }
 
 func TestPassingFailuresAreRetriedAndLastingOnesEnd(t *testing.T) {
@@ -98,7 +99,7 @@ func TestPassingFailuresAreRetriedAndLastingOnesEnd(t *testing.T) {
 	for code, status := range map[string]int{"SlowDown": 503, "InternalError": 500, "ConditionalRequestConflict": 409} {
 		var attempts atomic.Int32
 		server.SetInterceptor(func(w http.ResponseWriter, r *http.Request) bool {
-			return attempts.Add(1) < maxAttempts && refuse(status, code)(w, r)
+			return attempts.Add(1) < remote.MaxAttempts && refuse(status, code)(w, r)
 		})
 		require.NoError(t, store.Create(t.Context(), code, []byte(code)))
 		storetest.RequireContent(t, store, code, []byte(code))
@@ -166,7 +167,7 @@ func TestBatchDeleteSendsOnlyContentMD5(t *testing.T) {
 }
 
 func TestAFailedUploadIsAborted(t *testing.T) {
-	data := make([]byte, multipartAbove+1)
+	data := make([]byte, remote.PartsAbove+1)
 	for _, failure := range []string{"part", "completion", "cancel"} {
 		t.Run(failure, func(t *testing.T) {
 			server, store := start(t)
@@ -225,4 +226,23 @@ func TestParallelReadsKeepTheirConnections(t *testing.T) {
 	require.Equal(t, readers*rounds, counts.Gets)
 	require.EqualValues(t, readers*rounds*length, counts.BytesDownloaded)
 	require.Equal(t, rounds, server.Downloads()[s3test.Range{Name: "a", Pos: 7 * length, Length: length}])
+}
+
+func TestLargeObjectsGetTheStorageClassAndAllGetTheKey(t *testing.T) {
+	server := s3test.StartFor(t)
+	store, err := Open(t.Context(), Config{Bucket: s3test.Bucket, Endpoint: server.Endpoint(), PathStyle: true,
+		StorageClass: "GLACIER_IR", KMSKey: "alias/events"})
+	require.NoError(t, err)
+	for size, class := range map[int]string{100: "", 1 << 20: "GLACIER_IR", remote.PartsAbove + 1: "GLACIER_IR"} {
+		headers := make(chan http.Header, 10)
+		server.SetInterceptor(func(_ http.ResponseWriter, r *http.Request) bool {
+			headers <- r.Header.Clone()
+			return false
+		})
+		storetest.Put(t, store, fmt.Sprint(size), make([]byte, size))
+		first := <-headers
+		require.Equal(t, class, first.Get("X-Amz-Storage-Class"))
+		require.Equal(t, "aws:kms", first.Get("X-Amz-Server-Side-Encryption"))
+		require.Equal(t, "alias/events", first.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id"))
+	}
 }

@@ -2,11 +2,9 @@ package s3
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/md5"
 	"encoding/base64"
-	"fmt"
 	"hash"
 	"hash/crc32"
 	"io"
@@ -14,9 +12,9 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"golang.org/x/sync/errgroup"
 
 	"varve/objectstore"
+	"varve/objectstore/remote"
 )
 
 // Put implements [objectstore.Store].
@@ -24,7 +22,7 @@ func (s *Store) Put(ctx context.Context, name string, body io.ReaderAt, size int
 	if err := objectstore.OpPut.Check(ctx, name); err != nil {
 		return err
 	}
-	if size > multipartAbove {
+	if size > remote.PartsAbove {
 		return s.explain(objectstore.OpPut, name, s.putInParts(ctx, name, body, size))
 	}
 	return s.explain(objectstore.OpPut, name, s.putWhole(ctx, name, io.NewSectionReader(body, 0, size), nil))
@@ -47,12 +45,15 @@ func (s *Store) putWhole(ctx context.Context, name string, body *io.SectionReade
 	_, err = s.client.PutObject(ctx, &sdk.PutObjectInput{
 		Bucket: &s.bucket, Key: s.key(name), Body: body, ContentLength: new(body.Size()),
 		ChecksumCRC32C: sum.crc32c, ContentMD5: sum.md5, IfNoneMatch: ifNoneMatch,
+		StorageClass: remote.ClassFor(s.class, body.Size()), ServerSideEncryption: s.encryption, SSEKMSKeyId: s.kmsKey,
 	}, unsignedPayload)
 	return err
 }
 
 func (s *Store) putInParts(ctx context.Context, name string, body io.ReaderAt, size int64) error {
-	start := &sdk.CreateMultipartUploadInput{Bucket: &s.bucket, Key: s.key(name)}
+	start := &sdk.CreateMultipartUploadInput{
+		Bucket: &s.bucket, Key: s.key(name), StorageClass: s.class, ServerSideEncryption: s.encryption, SSEKMSKeyId: s.kmsKey,
+	}
 	if !s.md5 {
 		start.ChecksumAlgorithm = types.ChecksumAlgorithmCrc32c
 	}
@@ -79,32 +80,21 @@ func (s *Store) putInParts(ctx context.Context, name string, body io.ReaderAt, s
 }
 
 func (s *Store) uploadParts(ctx context.Context, name string, upload *string, body io.ReaderAt, size int64) ([]types.CompletedPart, error) {
-	partSize := max(partBytes, (size+maxParts-1)/maxParts)
-	parts := make([]types.CompletedPart, (size+partSize-1)/partSize)
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(partsAtOnce)
-	for i := range parts {
-		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			pos, number := int64(i)*partSize, int32(i+1)
-			part := io.NewSectionReader(body, pos, min(partSize, size-pos))
-			sum, err := s.checksum(part)
-			if err != nil {
-				return err
-			}
-			reply, err := s.client.UploadPart(ctx, &sdk.UploadPartInput{
-				Bucket: &s.bucket, Key: s.key(name), UploadId: upload, PartNumber: &number,
-				Body: part, ContentLength: new(part.Size()), ChecksumCRC32C: sum.crc32c, ContentMD5: sum.md5,
-			}, unsignedPayload)
-			if err == nil {
-				parts[i] = types.CompletedPart{PartNumber: &number, ETag: reply.ETag, ChecksumCRC32C: sum.crc32c}
-			}
-			return err
-		})
-	}
-	return parts, group.Wait()
+	return remote.InParts(ctx, body, size, func(ctx context.Context, i int, part *io.SectionReader) (types.CompletedPart, error) {
+		sum, err := s.checksum(part)
+		if err != nil {
+			return types.CompletedPart{}, err
+		}
+		number := int32(i + 1)
+		reply, err := s.client.UploadPart(ctx, &sdk.UploadPartInput{
+			Bucket: &s.bucket, Key: s.key(name), UploadId: upload, PartNumber: &number,
+			Body: part, ContentLength: new(part.Size()), ChecksumCRC32C: sum.crc32c, ContentMD5: sum.md5,
+		}, unsignedPayload)
+		if err != nil {
+			return types.CompletedPart{}, err
+		}
+		return types.CompletedPart{PartNumber: &number, ETag: reply.ETag, ChecksumCRC32C: sum.crc32c}, nil
+	})
 }
 
 // checksum holds one of the two headers by which the store refuses a body that changed on its way.
@@ -118,9 +108,8 @@ func (s *Store) checksum(body *io.SectionReader) (checksum, error) {
 	if s.md5 {
 		digest, header = md5.New(), &sum.md5
 	}
-	rest := &io.LimitedReader{R: io.NewSectionReader(body, 0, body.Size()), N: body.Size()}
-	if _, err := io.CopyBuffer(digest, rest, copyBuffer(rest)); rest.N > 0 {
-		return sum, fmt.Errorf("reading %d bytes of body: %w", body.Size(), cmp.Or(err, io.ErrUnexpectedEOF))
+	if err := remote.Copy(digest, body); err != nil {
+		return sum, err
 	}
 	*header = new(base64.StdEncoding.EncodeToString(digest.Sum(nil)))
 	return sum, nil

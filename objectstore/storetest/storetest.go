@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"io"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -89,4 +90,25 @@ func RequireNames(t *testing.T, store objectstore.Store, want ...string) {
 	got, err := List(t, store, "", "")
 	require.NoError(t, err)
 	require.Equal(t, want, got)
+}
+
+// ChangingBody gives other bytes each time that it is read, as a bad cable would.
+type ChangingBody struct{ reads atomic.Int32 }
+
+// ReadAt implements [io.ReaderAt].
+func (b *ChangingBody) ReadAt(p []byte, _ int64) (int, error) {
+	clear(p)
+	p[0] = byte(b.reads.Add(1) % 251)
+	return len(p), nil
+}
+
+// EveryCall writes, reads, lists and deletes one object, and returns the error of each call.
+func EveryCall(t *testing.T, store objectstore.Store) map[objectstore.Op]error {
+	errs := map[objectstore.Op]error{}
+	errs[objectstore.OpCreate] = store.Create(t.Context(), "a", []byte("x"))
+	errs[objectstore.OpPut] = store.Put(t.Context(), "a", bytes.NewReader([]byte("x")), 1)
+	_, errs[objectstore.OpGet] = Read(t, store, "a", 0, objectstore.ToEnd)
+	_, errs[objectstore.OpList] = List(t, store, "", "")
+	errs[objectstore.OpDelete] = store.Delete(t.Context(), "a")
+	return errs
 }

@@ -18,23 +18,25 @@ import (
 // Patience bounds every wait for something that should happen at once. It is long because the machine may be busy.
 const Patience = 60 * time.Second
 
-// The dummy S3 credentials that every child is given.
+// The dummy credentials, for S3 and for Azure, that every child is given.
 const (
 	AccessKey = "testkey"
 	SecretKey = "testsecret"
+	AzureKey  = "dGVzdGtleQ=="
 )
 
 // readyPoll is short enough for a benchmark to time a start.
 const readyPoll = 2 * time.Millisecond
 
-// Environ is this process's environment without Varve's settings and without any way to a real AWS account.
+// Environ is this process's environment without Varve's settings and without any way to a real cloud account.
 func Environ() []string {
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "VARVE_") || strings.HasPrefix(variable, "AWS_")
+		return slices.ContainsFunc([]string{"VARVE_", "AWS_", "AZURE_", "GOOGLE_"}, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 	})
 	return append(inherited,
 		"AWS_ACCESS_KEY_ID="+AccessKey, "AWS_SECRET_ACCESS_KEY="+SecretKey, "AWS_EC2_METADATA_DISABLED=true",
-		"AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
+		"AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull,
+		"AZURE_STORAGE_KEY="+AzureKey, "GOOGLE_APPLICATION_CREDENTIALS="+os.DevNull)
 }
 
 // Process is a child that does not outlive this process, however this one ends.
