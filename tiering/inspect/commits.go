@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"varve/tiering/layout"
-	"varve/tiering/manifest"
 	"varve/wire/kafka"
 	"varve/wire/segment"
 )
@@ -58,19 +57,20 @@ func (b *Bucket) rootsUnder(ctx context.Context, prefix string) (Roots, error) {
 	return roots, nil
 }
 
+// newest returns the serial of a partition's newest recorded root, if it has one.
+func (b *Bucket) newest(ctx context.Context, id kafka.PartitionID) (serial layout.Serial, found bool, err error) {
+	roots, err := b.rootsUnder(ctx, layout.Commits.Partition(id))
+	serial, found = roots[id]
+	return serial, found, err
+}
+
 // Pointer reads a recorded root and returns the pointer to it. All of the root's garbage counts as not yet deleted.
 func (b *Bucket) Pointer(ctx context.Context, id kafka.PartitionID, serial layout.Serial) (segment.Pointer, error) {
-	root, err := b.root(ctx, id, serial)
+	p, err := b.open(ctx, id, serial)
 	if err != nil {
 		return segment.Pointer{}, err
 	}
-	p := root.Pointer(serial)
-	p.Recorded = true
-	return p, nil
-}
-
-func (b *Bucket) root(ctx context.Context, id kafka.PartitionID, serial layout.Serial) (*manifest.Root, error) {
-	return fetch(ctx, b, layout.Manifests.Name(id, serial), whole(), manifest.DecodeRoot)
+	return p.Pointer(), nil
 }
 
 // parseName is the inverse of [layout.Area.Name]. It returns false for any other name.

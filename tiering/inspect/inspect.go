@@ -24,6 +24,15 @@ type Bucket struct{ source Source }
 // New returns access to the archive in source. It makes no request.
 func New(source Source) *Bucket { return &Bucket{source} }
 
+// contentError says that the store delivered an object, and that its bytes cannot be used.
+type contentError struct {
+	name  string
+	cause error
+}
+
+func (e *contentError) Error() string { return fmt.Sprintf("archive object %s: %v", e.name, e.cause) }
+func (e *contentError) Unwrap() error { return e.cause }
+
 // whole is the span of all of an object.
 func whole() object.Span { return object.Span{Len: objectstore.ToEnd} }
 
@@ -39,10 +48,10 @@ func fetch[T any](ctx context.Context, b *Bucket, name string, span object.Span,
 		return value, err
 	}
 	if len(data) > maxMetadataBytes {
-		return value, fmt.Errorf("archive object %s: its description exceeds %d bytes", name, maxMetadataBytes)
+		return value, &contentError{name, fmt.Errorf("its description exceeds %d bytes", maxMetadataBytes)}
 	}
 	if value, err = decode(data); err != nil {
-		return value, fmt.Errorf("archive object %s: %w", name, err)
+		return value, &contentError{name, err}
 	}
 	return value, nil
 }
