@@ -30,6 +30,7 @@ type key struct {
 type audit struct {
 	bucket   *Bucket
 	id       kafka.PartitionID
+	standing Standing
 	scope    Scope
 	progress *Progress
 
@@ -59,9 +60,9 @@ func (a *audit) addTo(r *Report) {
 	r.Orphaned.add(a.orphaned)
 }
 
-func (a *audit) run(ctx context.Context, standing Standing) error {
-	if standing != Listed {
-		return a.writeOff(ctx, standing)
+func (a *audit) run(ctx context.Context) error {
+	if a.standing != Listed {
+		return a.writeOff(ctx)
 	}
 	serial, recorded, err := a.bucket.newest(ctx, a.id)
 	if err != nil {
@@ -99,13 +100,7 @@ func (a *audit) note(err error, object string, offsets Range) error {
 	if !damaged {
 		return err
 	}
-	detail := err.Error()
-	if content, ok := errors.AsType[*contentError](err); ok {
-		detail = content.cause.Error()
-	} else if kind == Missing {
-		detail = "the store does not have it"
-	}
-	a.found(Finding{Kind: kind, Object: object, Offsets: offsets, Detail: detail})
+	a.found(Finding{Kind: kind, Object: object, Offsets: offsets, Detail: detail(err)})
 	return nil
 }
 

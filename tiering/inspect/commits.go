@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,6 +11,19 @@ import (
 	"varve/wire/kafka"
 	"varve/wire/segment"
 )
+
+// ErrNoArchive says that a store holds nothing of Varve's.
+var ErrNoArchive = errors.New("the store holds no archive; check its URL, which must end at the prefix that the cluster was given")
+
+// CheckPresent returns [ErrNoArchive] unless the store has an ownership marker or an object of some partition.
+func (b *Bucket) CheckPresent(ctx context.Context) error {
+	for _, prefix := range []string{layout.Owners, string(layout.Commits) + "/", string(layout.Segments) + "/"} {
+		for _, err := range b.source.List(ctx, prefix, "") {
+			return err
+		}
+	}
+	return ErrNoArchive
+}
 
 // Generation returns the generation that owns the store, or 0 if no cluster has claimed it.
 //

@@ -84,12 +84,12 @@ func (a *audit) orphan(k key, why string) {
 }
 
 // writeOff accounts for a partition that is no part of the cluster.
-func (a *audit) writeOff(ctx context.Context, standing Standing) error {
+func (a *audit) writeOff(ctx context.Context) error {
 	if err := a.list(ctx); err != nil {
 		return err
 	}
 	for k := range a.unclaimed {
-		if standing == Deleted {
+		if a.standing == Deleted {
 			a.count(&a.doomed, k)
 		} else {
 			a.orphan(k, "the catalog has no such partition")

@@ -147,14 +147,14 @@ func readChunk(body io.Reader, name string, chunk *object.Chunk) ([]batch.Batch,
 	}
 	batches, err := splitChunk(data, chunk)
 	if err != nil {
-		return nil, &contentError{name, fmt.Errorf("the chunk at byte %d, with offsets [%d, %d): %w", chunk.Pos, chunk.Index.Start, chunk.Index.End, err)}
+		return nil, &contentError{name, fmt.Errorf("at offsets [%d, %d): %w", chunk.Index.Start, chunk.Index.End, err)}
 	}
 	return batches, nil
 }
 
 func splitChunk(data []byte, chunk *object.Chunk) (batches []batch.Batch, err error) {
-	if batch.Checksum(data) != chunk.Checksum {
-		return nil, errors.New("it fails its checksum")
+	if data, err = chunk.Decode(data); err != nil {
+		return nil, err
 	}
 	for due := chunk.Index.Start; len(data) > 0; {
 		var b batch.Batch

@@ -32,7 +32,8 @@ const (
 
 // Finding is one thing that is wrong.
 type Finding struct {
-	Kind      Kind
+	Kind Kind
+	// Partition is zero for an object that belongs to none.
 	Partition kafka.PartitionID
 	Object    string
 	// Offsets are those affected. They are empty where that is not known, or none is.
@@ -65,7 +66,7 @@ func (f *Findings) sort() {
 	})
 }
 
-// Report is the outcome of [Bucket.Verify]. Each object that it met is in one of the tallies.
+// Report is the outcome of [Bucket.Verify]. Each object in the partitions' folders is in one of the tallies.
 type Report struct {
 	Partitions      int
 	Damage, Orphans Findings
@@ -95,4 +96,15 @@ func classify(err error) (Kind, bool) {
 		return Mismatch, true
 	}
 	return Checksum, errors.Is(err, objectstore.ErrRange) || unusable && !errors.Is(err, segment.ErrNewerFormat)
+}
+
+// detail is the text of an error without the object's name.
+func detail(err error) string {
+	if content, ok := errors.AsType[*contentError](err); ok {
+		return content.cause.Error()
+	}
+	if errors.Is(err, objectstore.ErrNotFound) {
+		return "the store does not have it"
+	}
+	return err.Error()
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -26,6 +25,17 @@ const (
 	Unlisted
 )
 
+// Catalog is the part of the bucket that says which topics there are, whose format this package does not know.
+type Catalog struct {
+	// Prefix starts the names of its objects, and Owns tells them from strangers.
+	Prefix string
+	Owns   func(name string) bool
+	// Check decodes one of them.
+	Check func(ctx context.Context, source Source, name string) error
+	// Standings reads the catalog as it is now.
+	Standings func(context.Context) (func(kafka.PartitionID) Standing, error)
+}
+
 // Scope says what [Bucket.Verify] looks at.
 type Scope struct {
 	// Topic is nil for all topics, and Partition is nil for all of their partitions.
@@ -34,9 +44,8 @@ type Scope struct {
 	// Offsets returns the offsets whose segment objects are read. All others are only looked for.
 	Offsets func(context.Context, *Partition) (Range, error)
 	// Quick reads the objects' footers and leaves out their records.
-	Quick bool
-	// Catalog is called once the partitions have been listed, so that it is no older than any of them.
-	Catalog func(context.Context) (func(kafka.PartitionID) Standing, error)
+	Quick   bool
+	Catalog Catalog
 }
 
 // Progress counts the bytes of segment objects. It may be read while a verification runs.
@@ -50,31 +59,54 @@ func (b *Bucket) Verify(ctx context.Context, scope Scope, progress *Progress) (*
 	if err != nil {
 		return nil, err
 	}
-	standing, err := scope.Catalog(ctx)
+	if scope.Topic == nil {
+		if err := b.checkDescription(ctx, scope.Catalog, report); err != nil {
+			return nil, err
+		}
+	}
+	standing, err := scope.Catalog.Standings(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(verifiedPartitions)
-	for _, id := range ids {
-		group.Go(func() error {
-			a := &audit{bucket: b, id: id, scope: scope, progress: progress}
-			if err := a.run(ctx, standing(id)); err != nil {
-				return err
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			a.addTo(report)
-			return nil
-		})
+	audits := make([]*audit, len(ids))
+	for i, id := range ids {
+		audits[i] = &audit{bucket: b, id: id, standing: standing(id), scope: scope, progress: progress}
 	}
-	if err := group.Wait(); err != nil {
+	if err := runAudits(ctx, audits); err != nil {
 		return nil, err
+	}
+	// A topic that was created or deleted meanwhile will have looked wrong.
+	if standing, err = scope.Catalog.Standings(ctx); err != nil {
+		return nil, err
+	}
+	var again []*audit
+	for _, a := range audits {
+		if now := standing(a.id); now != a.standing && len(a.damage)+len(a.orphans) > 0 {
+			*a = audit{bucket: b, id: a.id, standing: now, scope: scope, progress: &Progress{}}
+			again = append(again, a)
+		}
+	}
+	if err := runAudits(ctx, again); err != nil {
+		return nil, err
+	}
+	for _, a := range audits {
+		a.addTo(report)
 	}
 	report.Damage.sort()
 	report.Orphans.sort()
 	return report, nil
+}
+
+func runAudits(ctx context.Context, audits []*audit) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(verifiedPartitions)
+	for _, a := range audits {
+		group.Go(func() error {
+			defer func() { a.unclaimed, a.garbage, a.gaps = nil, nil, nil }()
+			return a.run(ctx)
+		})
+	}
+	return group.Wait()
 }
 
 // survey returns the partitions that have any object.

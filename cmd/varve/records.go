@@ -1,0 +1,98 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// place is a position in every partition of a topic: an offset, or the first record at or after a time.
+type place struct {
+	offset int64
+	timed  bool
+	millis int64
+}
+
+const (
+	placeUsage = "start, end, an offset, a time such as 2026-01-31T12:00:00Z, or an age such as 90m"
+	// endOffset lies beyond the end of every partition.
+	endOffset = math.MaxInt64
+)
+
+func parsePlace(flag, text string) (place, error) {
+	if text == "start" {
+		return place{}, nil
+	}
+	if text == "end" {
+		return place{offset: endOffset}, nil
+	}
+	if offset, err := strconv.ParseUint(text, 10, 63); err == nil {
+		return place{offset: int64(offset)}, nil
+	}
+	at, err := time.Parse(time.RFC3339, text)
+	if age, ageErr := time.ParseDuration(text); ageErr == nil {
+		at, err = time.Now().Add(-age.Abs()), nil
+	}
+	if err != nil {
+		return place{}, fmt.Errorf("%s takes start, end, an offset, a time such as 2026-01-31T12:00:00Z or an age such as 90m, not %q", flag, text)
+	}
+	return place{timed: true, millis: max(at.UnixMilli(), 0)}, nil
+}
+
+// recordPrinter writes one record a line. A pipe gets the bytes as they are, and a terminal their spelling.
+type recordPrinter struct {
+	*bufio.Writer
+	asJSON, terminal bool
+	// separator, unless empty, puts the key and itself before each value.
+	separator string
+}
+
+func newRecordPrinter(out io.Writer, asJSON bool, separator string) recordPrinter {
+	return recordPrinter{bufio.NewWriterSize(out, 1<<16), asJSON, isTerminal(out), separator}
+}
+
+func (p recordPrinter) print(record *kgo.Record) error {
+	if p.asJSON {
+		return writeJSON(p, recordFields(record))
+	}
+	key, value := record.Key, record.Value
+	if p.terminal {
+		key, value = []byte(printable(string(key))), []byte(printable(string(value)))
+	}
+	line := p.AvailableBuffer()
+	if p.separator != "" {
+		line = append(append(line, key...), p.separator...)
+	}
+	_, err := p.Write(append(append(line, value...), '\n'))
+	return err
+}
+
+// recordFields gives bytes as text where they are UTF-8, and otherwise under a name that ends in _base64.
+func recordFields(record *kgo.Record) map[string]any {
+	put := func(fields map[string]any, name string, raw []byte) {
+		switch {
+		case raw == nil:
+			fields[name] = nil
+		case utf8.Valid(raw):
+			fields[name] = string(raw)
+		default:
+			fields[name+"_base64"] = raw
+		}
+	}
+	headers := make([]map[string]any, len(record.Headers))
+	for i, header := range record.Headers {
+		headers[i] = map[string]any{}
+		put(headers[i], "key", []byte(header.Key))
+		put(headers[i], "value", header.Value)
+	}
+	fields := map[string]any{"partition": record.Partition, "offset": record.Offset, "timestamp": record.Timestamp.UnixMilli(), "headers": headers}
+	put(fields, "key", record.Key)
+	put(fields, "value", record.Value)
+	return fields
+}
