@@ -41,6 +41,12 @@ func generationOf(name string) (int, bool) {
 	return generation, err == nil && clusterName(generation, revision) == name
 }
 
+// Generation returns the generation that wrote an object for which [Owns] holds.
+func Generation(name string) int {
+	generation, _ := generationOf(name)
+	return generation
+}
+
 // Owns reports whether this package gives such a name. Every such object is either current or waiting to be deleted.
 func Owns(name string) bool {
 	_, ok := generationOf(name)

@@ -15,9 +15,11 @@ import (
 	"varve/metadata/settings"
 )
 
+// shorthand is a flag that stands for a setting.
+type shorthand struct{ flag, setting, usage string }
+
 func serveCommand() *cobra.Command {
-	sources := settings.Sources{Environ: os.Environ()}
-	shorthands := []struct{ flag, setting, usage string }{
+	shorthands := []shorthand{
 		{"data-dir", "varve.data.dir", "`DIR` for the log, the cache and, unless moved, metadata (default varve-data)"},
 		{"metadata-dir", "metadata.log.dir", "`DIR` for raft state (default: inside the data folder)"},
 		{"store", "varve.store", "the bucket's `URL` (default: a folder inside the data folder)"},
@@ -30,20 +32,33 @@ func serveCommand() *cobra.Command {
 		{"voters", "varve.voters", "the raft group, as `ID=HOST[:PORT],…` (default: this node alone)"},
 		{"insecure", "varve.insecure", "allow binding beyond loopback without authentication"},
 	}
-	cmd := &cobra.Command{
-		Use: "serve", Short: "Run a node", Args: arguments(0, 0),
+	return nodeVerb(&cobra.Command{
+		Use: "serve", Short: "Run a node",
 		Long: "Run a node until SIGTERM or Ctrl-C; a second signal exits at once.\nEvery flag is also a setting. Flags beat VARVE_* variables, which beat the file.",
 		Example: `  varve serve
   varve serve --store 's3://my-bucket/varve?region=eu-west-1' --set log.retention.ms=-1
   varve serve --node-id 1 --bind 10.0.0.1 --insecure --voters 1=10.0.0.1,2=10.0.0.2,3=10.0.0.3 --store s3://my-bucket`,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			for _, s := range shorthands {
-				if flag := cmd.Flags().Lookup(s.flag); flag.Changed {
-					sources.Flags = append(sources.Flags, s.setting+"="+flag.Value.String())
-				}
+	}, func(config *settings.Broker) (*settings.Broker, error) { return config, nil }, shorthands)
+}
+
+// nodeVerb makes cmd run a node, with what adapt makes of the settings that it is given.
+func nodeVerb(cmd *cobra.Command, adapt func(*settings.Broker) (*settings.Broker, error), shorthands []shorthand) *cobra.Command {
+	sources := settings.Sources{Environ: os.Environ()}
+	cmd.Args = arguments(0, 0)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		for _, s := range shorthands {
+			if flag := cmd.Flags().Lookup(s.flag); flag.Changed {
+				sources.Flags = append(sources.Flags, s.setting+"="+flag.Value.String())
 			}
-			return serve(cmd, sources)
-		},
+		}
+		config, warnings, err := settings.Load(sources)
+		if err == nil {
+			config, err = adapt(config)
+		}
+		if err != nil {
+			return err
+		}
+		return serve(cmd, config, warnings)
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -59,11 +74,7 @@ func serveCommand() *cobra.Command {
 	return cmd
 }
 
-func serve(cmd *cobra.Command, sources settings.Sources) error {
-	config, warnings, err := settings.Load(sources)
-	if err != nil {
-		return err
-	}
+func serve(cmd *cobra.Command, config *settings.Broker, warnings []string) error {
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: config.LogLevel}))
 	for _, warning := range warnings {
 		log.Warn(warning)

@@ -1,13 +1,9 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -31,7 +27,7 @@ func topicConsumeCommand() *cobra.Command {
   varve topic consume orders --from end --follow`,
 	}, c.run)
 	flags := cmd.Flags()
-	flags.StringVar(&c.from, "from", "start", "`WHERE` to begin: start, end, an offset, a time such as 2026-01-31T12:00:00Z, or an age such as 90m")
+	flags.StringVar(&c.from, "from", "start", "`WHERE` to begin: "+placeUsage)
 	flags.Int32VarP(&c.partition, "partition", "p", -1, "the one `PARTITION` to read; -1 is all")
 	flags.Int64VarP(&c.limit, "count", "n", 0, "stop after this `NUMBER` of records")
 	flags.BoolVarP(&c.follow, "follow", "f", false, "wait for new records")
@@ -98,29 +94,25 @@ func (c *topicConsume) offsets(listed kadm.ListedOffsets, err error) (map[int32]
 }
 
 func (c *topicConsume) starts(s *session, topic string, ends map[int32]int64) (map[int32]int64, error) {
-	if c.from == "end" {
+	from, err := parsePlace("--from", c.from)
+	switch {
+	case err != nil:
+		return nil, err
+	case from.timed:
+		return c.offsets(s.admin.ListOffsetsAfterMilli(s.ctx, from.millis, topic))
+	case from.offset == endOffset:
 		return ends, nil
 	}
-	if offset, err := strconv.ParseUint(c.from, 10, 63); err == nil || c.from == "start" {
-		starts, err := c.offsets(s.admin.ListStartOffsets(s.ctx, topic))
-		for partition, start := range starts {
-			starts[partition] = max(start, int64(offset))
-		}
-		return starts, err
+	starts, err := c.offsets(s.admin.ListStartOffsets(s.ctx, topic))
+	for partition, start := range starts {
+		starts[partition] = max(start, from.offset)
 	}
-	at, err := time.Parse(time.RFC3339, c.from)
-	if age, ageErr := time.ParseDuration(c.from); ageErr == nil {
-		at, err = time.Now().Add(-age.Abs()), nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("--from takes start, end, an offset, a time such as 2026-01-31T12:00:00Z or an age such as 90m, not %q", c.from)
-	}
-	return c.offsets(s.admin.ListOffsetsAfterMilli(s.ctx, max(at.UnixMilli(), 0), topic))
+	return starts, err
 }
 
 // copy prints records until every partition has reached its offset in ends.
 func (c *topicConsume) copy(s *session, client *kgo.Client, ends map[int32]int64) error {
-	out, terminal := bufio.NewWriterSize(s.cmd.OutOrStdout(), 1<<16), isTerminal(s.cmd.OutOrStdout())
+	out := newRecordPrinter(s.cmd.OutOrStdout(), s.asJSON, c.separator)
 	for printed := int64(0); c.follow || len(ends) > 0; {
 		fetches, err := c.poll(s.ctx, client)
 		for record := range fetches.RecordsAll() {
@@ -132,7 +124,7 @@ func (c *topicConsume) copy(s *session, client *kgo.Client, ends map[int32]int64
 			if record.Attrs.IsControl() || !c.follow && record.Offset >= end {
 				continue
 			}
-			if err := c.write(out, record, s.asJSON, terminal); err != nil {
+			if err := out.print(record); err != nil {
 				return err
 			}
 			if printed++; printed == c.limit {
@@ -161,43 +153,4 @@ func (c *topicConsume) poll(ctx context.Context, client *kgo.Client) (kgo.Fetche
 		return fetches, fmt.Errorf("no record has come for %v, although there are more; check the broker's log and its bucket", 2*requestTimeout)
 	}
 	return fetches, fmt.Errorf("partition %d: %w", failures[0].Partition, failures[0].Err)
-}
-
-func (c *topicConsume) write(out *bufio.Writer, record *kgo.Record, asJSON, terminal bool) error {
-	if asJSON {
-		return writeJSON(out, recordFields(record))
-	}
-	key, value := record.Key, record.Value
-	if terminal {
-		key, value = []byte(printable(string(key))), []byte(printable(string(value)))
-	}
-	line := out.AvailableBuffer()
-	if c.separator != "" {
-		line = append(append(line, key...), c.separator...)
-	}
-	_, err := out.Write(append(append(line, value...), '\n'))
-	return err
-}
-
-// recordFields gives bytes as text where they are UTF-8, and otherwise under a name that ends in _base64.
-func recordFields(record *kgo.Record) map[string]any {
-	put := func(fields map[string]any, name string, raw []byte) {
-		switch {
-		case raw == nil:
-			fields[name] = nil
-		case utf8.Valid(raw):
-			fields[name] = string(raw)
-		default:
-			fields[name+"_base64"] = raw
-		}
-	}
-	headers := make([]map[string]any, len(record.Headers))
-	for i, header := range record.Headers {
-		headers[i] = map[string]any{"key": header.Key}
-		put(headers[i], "value", header.Value)
-	}
-	fields := map[string]any{"partition": record.Partition, "offset": record.Offset, "timestamp": record.Timestamp.UnixMilli(), "headers": headers}
-	put(fields, "key", record.Key)
-	put(fields, "value", record.Value)
-	return fields
 }
