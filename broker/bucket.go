@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"varve/broker/replay"
 	"varve/cache"
 	"varve/metadata/model"
 	"varve/objectstore"
@@ -33,7 +34,11 @@ func (n *Node) openStore() (objectstore.Store, error) {
 	} else if url == "" {
 		url = storeurl.ForFolder(filepath.Join(n.settings.DataDir, "archive"))
 	}
-	return storeurl.Open(context.Background(), url)
+	store, err := storeurl.Open(context.Background(), url)
+	if err == nil && n.settings.Replay {
+		store = replay.ReadOnly(store)
+	}
+	return store, err
 }
 
 func (n *Node) openBucket(data *dataFolder) (*bucket, error) {

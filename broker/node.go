@@ -80,8 +80,10 @@ func (n *Node) start(ctx context.Context) error {
 		return err
 	}
 	n.startLoops()
-	if err := n.watchBucket(bucket); err != nil {
-		return err
+	if !n.settings.Replay { // which neither claims its bucket nor writes there
+		if err := n.watchBucket(bucket); err != nil {
+			return err
+		}
 	}
 	n.server, err = api.New(api.Config{Settings: n.settings, Metadata: n.metadata, Replicas: n.replicas, Groups: n.groups,
 		Transactions: n.transactions, Relay: n.relay, LogDir: data.logDir, Logger: n.logger, Meter: n.meter})
@@ -92,6 +94,11 @@ func (n *Node) start(ctx context.Context) error {
 	n.server.ServePeers(n.ports.replication)
 	if err := n.join(ctx, data); err != nil {
 		return err
+	}
+	if n.settings.Replay {
+		if err := n.followBucket(ctx, data); err != nil {
+			return err
+		}
 	}
 	for i, listener := range n.ports.clients {
 		n.server.Serve(listener, n.settings.Listeners[i].Name)

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -15,6 +16,7 @@ type Settings = map[string]string
 
 // Options say how a node is started. The zero value is a plain `varve serve`.
 type Options struct {
+	Verb     string   // "replay" for a replay broker; empty for serve
 	Store    string   // --store; empty for the default
 	Settings Settings // one --set each
 	Flags    []string // further arguments
@@ -73,7 +75,7 @@ func (n *Node) Launch() error {
 	if n.Process != nil && n.Running() {
 		return fmt.Errorf("node %d is already running", n.ID)
 	}
-	argv := slices.Concat(n.Wrapper, []string{n.binary, "serve", "--data-dir", n.DataDir}, n.Address.flags())
+	argv := slices.Concat(n.Wrapper, []string{n.binary, cmp.Or(n.Verb, "serve"), "--data-dir", n.DataDir}, n.Address.flags())
 	if n.Store != "" {
 		argv = append(argv, "--store", n.Store)
 	}
