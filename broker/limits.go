@@ -18,6 +18,22 @@ const (
 	markerRetry    = 500 * time.Millisecond
 	markerInterval = time.Minute
 
+	// The controller's node writes a changed catalog within catalogPoll, but leaves catalogPause between two, so that
+	// a burst of changes costs few objects. catalogTimeout bounds one reading or writing of any part of it.
+	catalogPoll    = 100 * time.Millisecond
+	catalogPause   = time.Second
+	catalogTimeout = time.Minute
+	// offsetWriters is how many coordinators save their offsets at once.
+	offsetWriters = 8
+
+	// restoreWorkers is how many of a topic's roots a restore reads at once. A node looks every restorePoll whether the
+	// restore is over or is now its own to do, and waits restoreRetry after a failure. restoreLogInterval spaces the
+	// notices that brokers are missing.
+	restoreWorkers     = 32
+	restorePoll        = 100 * time.Millisecond
+	restoreRetry       = 2 * time.Second
+	restoreLogInterval = 10 * time.Second
+
 	// purgeInterval is how often the controller's node looks for deleted topics whose objects can go.
 	purgeInterval = time.Second
 	// outageLogInterval is how often a bucket that stays out of reach is mentioned.

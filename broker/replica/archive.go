@@ -47,6 +47,9 @@ func (p *Partition) scheduleArchive(now time.Time) {
 
 // tendArchive makes at most one upload, so that busy partitions take turns.
 func (p *Partition) tendArchive(ctx context.Context) (err error) {
+	if err := p.introduce(ctx); err != nil {
+		return err
+	}
 	p.Refresh(p.set.Metadata.Image())
 	p.mu.Lock()
 	term, now := p.term, p.set.Now()

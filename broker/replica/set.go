@@ -63,6 +63,8 @@ type Config struct {
 	Follow func(p *Partition, leader kafka.NodeID)
 	// Coordinate hands a partition of an internal topic to its coordinator, or with a nil term takes it away.
 	Coordinate func(topic string, index int32, term *Term)
+	// Introduce, if set, must succeed before anything of a partition is archived.
+	Introduce func(context.Context, kafka.PartitionID) error
 }
 
 // Set holds the partitions of one node. It is safe for concurrent use.
@@ -220,6 +222,9 @@ func (s *Set) settingsOf(image *model.Image, id kafka.TopicID) *settings.Topic {
 	if known.revision != topic.Revision || known.defaults != defaults {
 		// The number of brokers affects only the minimum ISR, for which the partition's own value is used.
 		known = topicSettings{topic.Revision, defaults, new(defaults.Topic(topic.Name, topic.Config, 0))}
+		if image.RetentionPaused() { // local copies of what is archived still go
+			known.RetentionMs, known.RetentionBytes = settings.Unlimited, settings.Unlimited
+		}
 		s.topics[id] = known
 	}
 	return known.Topic

@@ -72,7 +72,7 @@ func (p *Partition) checkOpened(b batch.Batch) error {
 
 // checkClient is the admission of a client's batch.
 func (p *Partition) checkClient(b batch.Batch) (original segment.Written, repeat bool, err error) {
-	if original, repeat, err = p.log.CheckProducer(b); err == nil && !repeat && b.IsTransactional() {
+	if original, repeat, err = p.checkSequence(b); err == nil && !repeat && b.IsTransactional() {
 		err = p.checkOpened(b)
 	}
 	return original, repeat, err

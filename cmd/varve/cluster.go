@@ -15,7 +15,8 @@ import (
 
 func clusterCommand() *cobra.Command {
 	return group("cluster", "See a cluster's health, move replicas and change its members",
-		clusterStatusCommand(), clusterRebalanceCommand(), clusterDrainCommand(), clusterUnregisterCommand(), clusterVotersCommand())
+		clusterStatusCommand(), clusterRebalanceCommand(), clusterDrainCommand(), clusterUnregisterCommand(), clusterVotersCommand(),
+		clusterResumeRetentionCommand())
 }
 
 func parseNodeID(text string) (int32, error) {

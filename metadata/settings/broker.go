@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"varve/metadata/model"
 	"varve/wire/kafka"
 )
 
@@ -27,8 +28,10 @@ type Broker struct {
 	// DataDir and MetadataDir are absolute.
 	DataDir, MetadataDir string
 	// Store is the bucket's URL, not yet parsed. It is empty for the default, a folder inside DataDir.
-	Store    string
-	LogLevel *slog.LevelVar
+	Store string
+	// Restore is the generation that an empty cluster may take the store over from, or 0.
+	Restore, RestoreBrokers int
+	LogLevel                *slog.LevelVar
 
 	// Listeners are where Kafka clients connect. There is at least one.
 	Listeners                   []Listener
@@ -54,6 +57,7 @@ type Broker struct {
 	Tiering            bool
 	UploadConcurrency  int
 	ArchiveDeleteDelay time.Duration
+	CatalogInterval    time.Duration
 	// RewriteRate is in bytes a second.
 	RewriteRate int64
 	// CacheBytes is 0 for a share of the disk.
@@ -146,6 +150,8 @@ func (b *Broker) checkTogetherAtStart() error {
 		return fmt.Errorf("node %d is in --voters but process.roles lacks controller; change one of them", b.NodeID)
 	case b.given[CordonedLogDirs] != nil && b.given[CordonedLogDirs][0].Value != "":
 		return errors.New("cordoned.log.dirs can be set only at run time; use varve cluster drain")
+	case b.given[model.RetentionPausedSetting] != nil:
+		return fmt.Errorf("%s can be set only at run time, for the whole cluster; varve cluster resume-retention clears it", model.RetentionPausedSetting)
 	case b.QueuedMaxRequestBytes < int64(b.SocketRequestMaxBytes):
 		return fmt.Errorf("queued.max.request.bytes (%d) must be at least socket.request.max.bytes (%d)", b.QueuedMaxRequestBytes, b.SocketRequestMaxBytes)
 	case b.GroupMinSessionTimeout > b.GroupMaxSessionTimeout:

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/metadata/model"
 )
 
 const (
@@ -72,6 +74,10 @@ func (b *Broker) nodeTable() []setting {
 			doc: "The folder for raft state; by default inside the data folder. Flag: --metadata-dir."},
 		{name: "varve.store", value: text(&b.Store),
 			doc: "The bucket's URL; by default a folder inside the data folder, which serves one node only. Flag: --store."},
+		{name: "varve.restore", fallback: "0", value: number(&b.Restore, 0, model.MaxGeneration-1),
+			doc: "Lets an empty cluster take over a store that is at exactly this generation; the first is 1. Later starts ignore it. Flag: --restore."},
+		{name: "varve.restore.brokers", fallback: "1", value: number(&b.RestoreBrokers, 1, maxInt),
+			doc: "How many brokers a restore waits for before it places partitions. It always waits for every voter."},
 		{name: "varve.log.level", fallback: "info",
 			value: oneOf(func(level string) { _ = b.LogLevel.UnmarshalText([]byte(level)) }, "debug", "info", "warn", "error"),
 			doc:   "The least severe messages that the node logs."},
@@ -151,6 +157,10 @@ func (b *Broker) storageTable() []setting {
 			doc: "How long an object outlives its place in the manifest, for readers of an older one."},
 		{name: "varve.archive.rewrite.bytes.per.second", fallback: "67108864", value: number(&b.RewriteRate, 1, maxLong),
 			doc: "How much a node reads and writes, on average, to compact and merge objects in the bucket."},
+		{name: "varve.catalog.interval.ms", fallback: "60000", value: millis(&b.CatalogInterval, 10, maxLong),
+			doc: "How often group offsets are saved in the bucket, and so how stale a restore may find them."},
+		{name: model.RetentionPausedSetting, fallback: "false", value: boolean(new(bool)), runtime: true, clusterWide: true,
+			doc: "With true, no record expires and nothing in the bucket is compacted or deleted. A restore sets it; a file or flag cannot."},
 		{name: "varve.cache.bytes", fallback: "0", value: number(&b.CacheBytes, 0, maxLong),
 			doc: "The disk space for data read back from the bucket. 0 is a share of the disk."},
 		{name: "varve.replay.poll.ms", fallback: "2000", value: millis(&b.ReplayPoll, 10, maxInt),
