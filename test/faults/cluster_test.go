@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -23,6 +24,7 @@ import (
 
 	"varve/objectstore/s3/s3test"
 	"varve/test/faults/network"
+	"varve/test/faults/workload"
 	"varve/test/fixture"
 	"varve/test/harness"
 	"varve/wire/kafka"
@@ -32,8 +34,8 @@ const (
 	// The node that is no voter also gives reassignments somewhere to go.
 	nodes, voters = 4, 3
 	replicas      = 3
-	topic         = "ledger"
-	partitions    = 4
+	// deleteRetention is how long a compacted topic keeps a tombstone or a marker.
+	deleteRetention = 2 * time.Second
 )
 
 // cluster is nodes on a network of their own. Each is a rack.
@@ -43,7 +45,8 @@ type cluster struct {
 	network *network.Network
 	bucket  *s3test.Server
 	admin   *kadm.Client
-	topicID kafka.TopicID
+	topics  workload.Config
+	tiered  []kafka.TopicID
 	// damaged is the files that were corrupted, by path, while a node may still count on them.
 	damaged map[string]os.FileInfo
 }
@@ -69,6 +72,9 @@ func startCluster(t *testing.T) *cluster {
 			Settings: harness.Settings{
 				"replica.lag.time.max.ms": "2000", "leader.imbalance.check.interval.seconds": "10", "offsets.topic.num.partitions": "3",
 				"log.retention.check.interval.ms": "500", "varve.archive.delete.delay.ms": "2000", "varve.cache.bytes": "2000000",
+				"transaction.state.log.num.partitions": "2", "transaction.state.log.segment.bytes": "16384", "offsets.topic.segment.bytes": "16384",
+				"log.cleaner.backoff.ms": "1000", "log.cleaner.delete.retention.ms": milliseconds(deleteRetention),
+				"group.min.session.timeout.ms": milliseconds(workload.SessionTimeout), "group.initial.rebalance.delay.ms": "0",
 			},
 		})
 		dir := filepath.Join(t.ArtifactDir(), fmt.Sprintf("node%d", id))
@@ -79,11 +85,28 @@ func startCluster(t *testing.T) *cluster {
 	require.NoError(t, c.Start())
 	c.admin = kadm.NewClient(fixture.Client(t, c.Node(1), kgo.SeedBrokers(c.Brokers()...), kgo.MetadataMinAge(100*time.Millisecond)))
 	c.awaitWhole()
-	c.topicID = kafka.TopicID(fixture.CreateTopic(t, c.Node(1), topic, partitions, harness.Settings{
-		"min.insync.replicas": "2", "retention.ms": "-1", "segment.bytes": "16384", "varve.archive.lag.ms": "2000", "local.retention.ms": "3000",
-	}))
+	tiered := harness.Settings{"segment.bytes": "16384", "varve.archive.lag.ms": "2000", "local.retention.ms": "3000"}
+	compacted := harness.Settings{"cleanup.policy": "compact", "segment.bytes": "8192", "min.cleanable.dirty.ratio": "0.05", "max.compaction.lag.ms": "2000"}
+	c.topics = workload.Config{
+		Brokers: c.Brokers(), Racks: c.racks(), DeleteRetention: deleteRetention,
+		Ledger: c.createTopic("ledger", 4, true, tiered), Copies: c.createTopic("copies", 2, true, tiered),
+		Tables: []workload.Topic{c.createTopic("local-table", 2, false, compacted)},
+	}
 	c.awaitWhole()
 	return c
+}
+
+func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
+
+func (c *cluster) createTopic(name string, partitions int32, tiered bool, more ...harness.Settings) workload.Topic {
+	settings := harness.Settings{"min.insync.replicas": "2", "retention.ms": "-1", "remote.storage.enable": strconv.FormatBool(tiered)}
+	for _, some := range more {
+		maps.Copy(settings, some)
+	}
+	if id := fixture.CreateTopic(c.t, c.Node(1), name, partitions, settings); tiered {
+		c.tiered = append(c.tiered, kafka.TopicID(id))
+	}
+	return workload.Topic{Name: name, Partitions: partitions}
 }
 
 func (c *cluster) racks() (racks []string) {
@@ -179,15 +202,14 @@ func seesFullISRs(node *harness.Node) error {
 	return nil
 }
 
-// isTiered tells a folder of the topic from one of the groups' offsets.
 func (c *cluster) isTiered(log string) bool {
-	return strings.HasPrefix(filepath.Base(log), c.topicID.String())
+	return slices.ContainsFunc(c.tiered, func(id kafka.TopicID) bool { return strings.HasPrefix(filepath.Base(log), id.String()) })
 }
 
-// awaitArchived waits until no replica holds a record of the topic.
+// awaitArchived waits until no replica holds a record of a tiered topic.
 func (c *cluster) awaitArchived() {
 	c.t.Helper()
-	c.await("the topic to move to the bucket", func() error {
+	c.await("the tiered topics to move to the bucket", func() error {
 		for _, node := range c.Nodes {
 			for _, log := range logsOf(node) {
 				for _, path := range segmentsOf(log) {

@@ -107,6 +107,7 @@ func (n *nemesis) corrupt(victim *harness.Node) (corrupted bool) {
 			data := n.read(path)
 			durable, _ := split(data, flushed)
 			_, noSummary := os.Stat(strings.TrimSuffix(path, ".log") + ".summary")
+			durable = slices.DeleteFunc(durable, func(b batch.Batch) bool { return b.Count() == 0 })
 			if len(durable) == 0 || noSummary == nil && !n.isTiered(log) {
 				continue
 			}

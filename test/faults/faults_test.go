@@ -55,18 +55,19 @@ func TestUnderFaults(t *testing.T) {
 // move everything to the bucket and serve it from there. The history is checked even if it does not.
 func observe(t *testing.T, disturb func(*cluster)) {
 	c := startCluster(t)
-	w := workload.Start(workload.Config{Brokers: c.Brokers(), Racks: c.racks(), Topic: topic, Partitions: partitions})
+	w := workload.Start(c.topics)
 	readBack := false
 	defer func() {
-		h, err := w.Close()
-		assert.NoError(t, err, "clients met errors that no fault excuses")
-		judge(t, h, readBack)
+		assert.NoError(t, w.Close(), "clients met errors that no fault excuses")
+		judge(t, w.Judge(), readBack)
 	}()
 	c.note("the clients start")
 	disturb(c)
 	c.awaitWhole()
 	c.note("the cluster is whole")
+	c.await("every kind of work to have happened", func() error { return w.Judge().Idle })
 	require.NoError(t, patiently(t, w.StopWriting))
+	c.note("the clients have finished")
 	c.awaitArchived()
 	c.note("all is archived")
 	require.NoError(t, patiently(t, w.ReadBack))
@@ -81,10 +82,10 @@ func patiently(t *testing.T, do func(context.Context) error) error {
 	return do(ctx)
 }
 
-func judge(t *testing.T, h *history.History, readBack bool) {
-	anomalies := history.Check(h)
+func judge(t *testing.T, verdict workload.Verdict, readBack bool) {
+	anomalies := verdict.Anomalies
 	if !readBack { // the test has failed already, and every record would be listed
-		anomalies = slices.DeleteFunc(anomalies, func(a history.Anomaly) bool { return a.Kind == history.Unseen })
+		anomalies = slices.DeleteFunc(anomalies, func(a history.Anomaly) bool { return a.Kind == history.Unseen || a.Kind == history.WrongCopies })
 	}
 	counts := map[history.Kind]int{}
 	for _, anomaly := range anomalies {
@@ -92,22 +93,11 @@ func judge(t *testing.T, h *history.History, readBack bool) {
 			t.Error(anomaly)
 		}
 	}
+	for _, line := range verdict.Counts {
+		t.Log(line)
+	}
+	t.Logf("%8d anomalies", len(anomalies))
 	for _, kind := range slices.Sorted(maps.Keys(counts)) {
-		t.Logf("%6d %s", counts[kind], kind)
+		t.Logf("%8d %s", counts[kind], kind)
 	}
-	reads, commits := 0, 0
-	for _, pass := range h.Passes {
-		for _, poll := range pass.Polls {
-			reads += len(poll.Records)
-		}
-	}
-	for _, commit := range h.Commits {
-		if commit.Outcome == history.Succeeded {
-			commits++
-		}
-	}
-	acknowledged := h.Count(history.Succeeded)
-	t.Logf("records: %d acknowledged, %d refused, %d of unknown outcome, %d reads; %d end offsets; %d acknowledged commits; %d anomalies",
-		acknowledged, h.Count(history.Failed), h.Count(history.Unknown), reads, len(h.Ends), commits, len(anomalies))
-	assert.NotContains(t, []int{acknowledged, reads, len(h.Ends), commits}, 0, "a part of the workload did nothing")
 }

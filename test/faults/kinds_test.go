@@ -163,7 +163,7 @@ func (n *nemesis) slowBucket(*harness.Node) func() {
 	return func() { n.bucket.SetDelay(0) }
 }
 
-// move gives every partition, those of the groups' offsets too, other replicas or only another order of them, and asks
+// move gives every partition, those of the internal topics too, other replicas or only another order of them, and asks
 // that the first one lead.
 func (n *nemesis) move(elsewhere bool) func(*harness.Node) func() {
 	return func(*harness.Node) func() {

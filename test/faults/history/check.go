@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 )
 
 // Kind is a class of anomaly.
@@ -23,22 +24,34 @@ const (
 	PollSkip      Kind = "polls skip"
 	EndBackwards  Kind = "end offset goes backwards"
 	WrongCommit   Kind = "committed offset lost or invented"
+
+	AbortedRead      Kind = "read of an aborted write"
+	ReadBeforeCommit Kind = "read before the commit"
+	Torn             Kind = "torn transaction"
+	ZombieCommit     Kind = "commit by a fenced producer"
+	StuckStable      Kind = "stuck last stable offset"
+	StableBackwards  Kind = "last stable offset goes backwards"
+	WrongCopies      Kind = "record not copied exactly once"
+
+	LostKey      Kind = "latest record of a key is missing"
+	EarlyPurge   Kind = "tombstone goes before its time"
+	Resurrection Kind = "deleted key returns"
 )
 
 // Anomaly is something that a correct cluster never shows.
 type Anomaly struct {
 	Kind      Kind
-	Partition int32
+	Partition Partition
 	Detail    string
 }
 
 func (a Anomaly) String() string {
-	return fmt.Sprintf("%s in partition %d: %s", a.Kind, a.Partition, a.Detail)
+	return fmt.Sprintf("%s in %s: %s", a.Kind, a.Partition, a.Detail)
 }
 
 // place is where a record lies.
 type place struct {
-	partition int32
+	partition Partition
 	offset    int64
 }
 
@@ -49,32 +62,62 @@ type sighting struct {
 	by    string
 }
 
-type checker struct {
-	*History
-	anomalies []Anomaly
-	atPlace   map[place]sighting
-	ofValue   map[Value]sighting
-	// offsets lists, in order, those of each partition that are known to hold a record. Gaps between them are legal.
-	offsets map[int32][]int64
+// Report is the verdict on a history.
+type Report struct {
+	Anomalies []Anomaly
+	// Displaced and Purged count, by topic, the records that some consumer rightly found gone: those with a later one
+	// of their key, and tombstones without.
+	Displaced, Purged map[string]int
 }
 
-// Check returns the anomalies in a history.
-func Check(h *History) []Anomaly {
-	c := checker{History: h, atPlace: map[place]sighting{}, ofValue: map[Value]sighting{}, offsets: map[int32][]int64{}}
+type checker struct {
+	*History
+	Report
+	sends   map[Value]*Send
+	atPlace map[place]sighting
+	ofValue map[Value]sighting
+	// logs lists, in order, what each partition is known to hold, and committedLogs what of that no transaction hides.
+	// Gaps between offsets are legal.
+	logs, committedLogs map[Partition][]sighting
+	// shown has the transactions of which a read_committed consumer got a record.
+	shown map[*Transaction]bool
+	// displacedAt is when the first committed record was sent that follows a value and has its key.
+	displacedAt map[Value]time.Duration
+	// gone has the displaced values that a consumer did not get.
+	gone map[Value]bool
+	// purgedAt is when a consumer first found a tombstone gone that nothing had displaced.
+	purgedAt map[Value]time.Duration
+}
+
+// Check finds the anomalies in a history.
+func Check(h *History) Report {
+	c := checker{History: h, sends: map[Value]*Send{}, atPlace: map[place]sighting{}, ofValue: map[Value]sighting{},
+		logs: map[Partition][]sighting{}, committedLogs: map[Partition][]sighting{}, shown: map[*Transaction]bool{},
+		displacedAt: map[Value]time.Duration{}, gone: map[Value]bool{}, purgedAt: map[Value]time.Duration{}}
+	for i := range h.Sends {
+		c.sends[h.Sends[i].Value] = &h.Sends[i]
+	}
 	c.placeRecords()
 	c.checkSendOrder()
 	c.checkOrigins()
+	c.findCommitted()
+	c.findDisplaced()
 	for _, pass := range h.Passes {
 		c.checkPollOrder(pass)
 	}
+	c.checkDeletions()
 	c.checkSurvival()
+	c.checkFencing()
+	c.checkCopies()
+	c.checkRests()
 	c.checkEnds()
 	c.checkBookmarks()
-	return c.anomalies
+	c.countCompacted()
+	return c.Report
 }
 
-func (c *checker) flag(kind Kind, partition int32, format string, args ...any) {
-	c.anomalies = append(c.anomalies, Anomaly{kind, partition, fmt.Sprintf(format, args...)})
+func (c *checker) flag(kind Kind, partition Partition, format string, args ...any) {
+	c.Anomalies = append(c.Anomalies, Anomaly{kind, partition, fmt.Sprintf(format, args...)})
 }
 
 func (p *Pass) records(yield func(Poll, Record) bool) {
@@ -99,22 +142,22 @@ func (c *checker) placeRecords() {
 			c.sight(sighting{place{pass.Partition, record.Offset}, record.Value, pass.Consumer})
 		}
 	}
-	for _, offsets := range c.offsets {
-		slices.Sort(offsets)
+	for _, log := range c.logs {
+		slices.SortFunc(log, func(a, b sighting) int { return cmp.Compare(a.offset, b.offset) })
 	}
 }
 
 func (c *checker) sight(s sighting) {
 	if first, known := c.atPlace[s.place]; !known {
 		c.atPlace[s.place] = s
-		c.offsets[s.partition] = append(c.offsets[s.partition], s.offset)
+		c.logs[s.partition] = append(c.logs[s.partition], s)
 	} else if first.value != s.value {
 		c.flag(Fork, s.partition, "offset %d holds %d for %s and %d for %s", s.offset, first.value, first.by, s.value, s.by)
 	}
 	if first, known := c.ofValue[s.value]; !known {
 		c.ofValue[s.value] = s
 	} else if first.place != s.place {
-		c.flag(Duplicate, s.partition, "%d is at offset %d for %s, and at offset %d of partition %d for %s",
+		c.flag(Duplicate, s.partition, "%d is at offset %d for %s, and at offset %d of %s for %s",
 			s.value, s.offset, s.by, first.offset, first.partition, first.by)
 	}
 }
@@ -122,7 +165,7 @@ func (c *checker) sight(s sighting) {
 func (c *checker) checkSendOrder() {
 	type stream struct {
 		producer  string
-		partition int32
+		partition Partition
 	}
 	latest := map[stream]Send{}
 	for _, send := range slices.SortedFunc(slices.Values(c.Sends), func(a, b Send) int { return cmp.Compare(a.Value, b.Value) }) {
@@ -140,52 +183,78 @@ func (c *checker) checkSendOrder() {
 
 // checkOrigins requires that whatever was read had been sent there, and not refused.
 func (c *checker) checkOrigins() {
-	sends := make(map[Value]Send, len(c.Sends))
-	for _, send := range c.Sends {
-		sends[send.Value] = send
-	}
 	for _, pass := range c.Passes {
 		for poll, record := range pass.records {
-			switch send, sent := sends[record.Value]; {
+			switch send, sent := c.sends[record.Value]; {
 			case !sent || send.Partition != pass.Partition || poll.Ended < send.Began:
 				c.flag(EarlyRead, pass.Partition, "%s read %d at offset %d after %s", pass.Consumer, record.Value, record.Offset, poll.Ended)
 			case send.Outcome == Failed:
 				c.flag(FailedRead, pass.Partition, "%s read %d at offset %d, which was refused to %s", pass.Consumer, record.Value, record.Offset, send.Producer)
+			case pass.Committed && send.Transaction != nil:
+				c.checkShown(pass, poll, record, send)
 			}
 		}
 	}
 }
 
 func (c *checker) checkPollOrder(pass *Pass) {
-	offsets, next := c.offsets[pass.Partition], pass.From
+	_, compacted := c.Compacted[pass.Partition.Topic]
+	due := c.logs[pass.Partition]
+	if pass.Committed || compacted {
+		due = c.committedLogs[pass.Partition]
+	}
+	from := func(offset int64) int {
+		i, _ := slices.BinarySearchFunc(due, offset, func(s sighting, offset int64) int { return cmp.Compare(s.offset, offset) })
+		return i
+	}
+	next := pass.From
 	for poll, record := range pass.records {
 		if record.Offset < next {
 			c.flag(PollBackwards, pass.Partition, "after %s, %s was at offset %d and got %d", poll.Ended, pass.Consumer, next, record.Offset)
-		} else if due, _ := slices.BinarySearch(offsets, next); offsets[due] < record.Offset {
-			c.flag(PollSkip, pass.Partition, "after %s, %s was due offset %d and got %d", poll.Ended, pass.Consumer, offsets[due], record.Offset)
+		} else if skipped := due[from(next):from(record.Offset)]; compacted {
+			c.checkGone(pass, poll, skipped)
+		} else if len(skipped) > 0 {
+			c.flag(PollSkip, pass.Partition, "after %s, %s was due offset %d and got %d", poll.Ended, pass.Consumer, skipped[0].offset, record.Offset)
 		}
 		next = record.Offset + 1
 	}
 }
 
-// checkSurvival requires that the final passes found every value that was ever acknowledged or read.
+// checkSurvival requires that the final passes found every value that was ever acknowledged or read, unless it was
+// compaction's to remove. What is committed must be found by a read_committed pass, and the rest by another.
 func (c *checker) checkSurvival() {
-	survivors, reached := map[Value]bool{}, map[int32]int64{}
+	survivors, reached, surviving := map[Value]bool{}, map[Partition]int64{}, map[*Transaction]bool{}
 	for _, pass := range c.Passes {
 		if !pass.Final {
 			continue
 		}
 		for _, record := range pass.records {
-			survivors[record.Value], reached[pass.Partition] = true, max(reached[pass.Partition], record.Offset+1)
+			reached[pass.Partition] = max(reached[pass.Partition], record.Offset+1)
+			if pass.Committed == c.isCommitted(record.Value) {
+				survivors[record.Value] = true
+			}
+			if pass.Committed {
+				surviving[c.sendOf(record.Value).Transaction] = true
+			}
 		}
 	}
 	for _, value := range slices.Sorted(maps.Keys(c.ofValue)) {
-		switch s := c.ofValue[value]; {
-		case survivors[value]:
+		switch s, send := c.ofValue[value], c.sendOf(value); {
+		case survivors[value] || c.mayGo(s):
+		case send.Transaction != nil && c.isCommitted(value) && surviving[send.Transaction]:
+			c.flag(Torn, s.partition, "%d was at offset %d for %s, and only other records of its transaction are committed", value, s.offset, s.by)
 		case s.offset < reached[s.partition]:
 			c.flag(Lost, s.partition, "%d was at offset %d for %s", value, s.offset, s.by)
 		default:
 			c.flag(Unseen, s.partition, "%d was at offset %d for %s, but the log ends at %d", value, s.offset, s.by, reached[s.partition])
 		}
 	}
+}
+
+// sendOf returns an empty send for a value that was never sent.
+func (c *checker) sendOf(value Value) Send {
+	if send := c.sends[value]; send != nil {
+		return *send
+	}
+	return Send{}
 }

@@ -23,20 +23,20 @@ func sound() *History {
 			{Producer: "b", Value: 16, Began: 7, Outcome: Succeeded, Offset: 6},
 		},
 		Passes: []*Pass{
-			{Consumer: "final", Final: true, Polls: []Poll{{100, slices.Clone(log)}}},
-			{Consumer: "tail", Polls: []Poll{{10, slices.Clone(log[:2])}, {20, slices.Clone(log[2:4])}}},
-			{Consumer: "tail", From: 1, Polls: []Poll{{30, slices.Clone(log[1:3])}}},
+			{Consumer: "final", Final: true, Committed: true, Polls: []Poll{{Span{0, 100}, slices.Clone(log)}}},
+			{Consumer: "tail", Polls: []Poll{{Span{0, 10}, slices.Clone(log[:2])}, {Span{0, 20}, slices.Clone(log[2:4])}}},
+			{Consumer: "tail", From: 1, Polls: []Poll{{Span{0, 30}, slices.Clone(log[1:3])}}},
 		},
 		Ends: []End{
 			{Span: Span{1, 2}, LeaderEpoch: 0, Offset: 2},
 			{Span: Span{3, 6}, LeaderEpoch: 1, Offset: 7},
 			{Span: Span{4, 7}, LeaderEpoch: 1, Offset: 3},
 			{Span: Span{8, 9}, LeaderEpoch: 0, Offset: 2},
-			{Span: Span{8, 9}, Partition: 1, LeaderEpoch: 1, Offset: 0},
+			{Span: Span{8, 9}, Partition: Partition{Index: 1}, LeaderEpoch: 1, Offset: 0},
 		},
 		Commits: []Commit{
-			{bookmark(10, 1), Succeeded}, {bookmark(20, 2), Unknown}, {bookmark(30, 3), Succeeded}, {bookmark(40, 6), Failed},
-			{bookmark(70, 7), Succeeded},
+			{bookmark(10, 1), Succeeded, nil}, {bookmark(20, 2), Unknown, nil}, {bookmark(30, 3), Succeeded, nil}, {bookmark(40, 6), Failed, nil},
+			{bookmark(70, 7), Succeeded, nil},
 		},
 		Fetched: []Bookmark{bookmark(5, NoCommit), bookmark(15, 1), bookmark(30, 1), bookmark(50, 3), bookmark(60, 2)},
 	}
@@ -47,7 +47,7 @@ func bookmark(at, offset int64) Bookmark {
 }
 
 func TestASoundHistoryHasNoAnomaly(t *testing.T) {
-	require.Empty(t, Check(sound()))
+	require.Empty(t, Check(sound()).Anomalies)
 }
 
 func TestEachPlantedAnomalyIsCaught(t *testing.T) {
@@ -64,10 +64,7 @@ func TestEachPlantedAnomalyIsCaught(t *testing.T) {
 	fetch := func(offset int64) func(*History) {
 		return func(h *History) { h.Fetched = append(h.Fetched, bookmark(50, offset)) }
 	}
-	for name, planted := range map[string]struct {
-		plant func(*History)
-		want  []Kind
-	}{
+	requireCaught(t, sound, map[string]planted{
 		"a retry is written twice":           {appendToLog(16), []Kind{Duplicate}},
 		"a refused write is read":            {appendToLog(13), []Kind{FailedRead}},
 		"a value comes from nowhere":         {appendToLog(99), []Kind{EarlyRead}},
@@ -84,23 +81,34 @@ func TestEachPlantedAnomalyIsCaught(t *testing.T) {
 		"a replica holds another record":     {func(h *History) { h.Passes[1].Polls[1].Records[1].Value = 15 }, []Kind{Fork, Lost}},
 		"an acknowledgement is mistaken":     {func(h *History) { h.Sends[6].Offset = 7 }, []Kind{Duplicate}},
 		"a value is read before it is sent":  {func(h *History) { h.Sends[0].Began = 15 }, []Kind{EarlyRead}},
-		"a value lands in another partition": {func(h *History) { h.Sends[2].Partition = 1 }, []Kind{EarlyRead}},
+		"a value lands in another partition": {func(h *History) { h.Sends[2].Partition.Index = 1 }, []Kind{EarlyRead}},
 		"sends are reordered":                {func(h *History) { h.Sends[2].Outcome, h.Sends[2].Offset = Succeeded, 5 }, []Kind{SendBackwards}},
 		"a poll repeats a record":            {func(h *History) { h.Passes[1].Polls[1].Records = []Record{{1, 11}} }, []Kind{PollBackwards}},
 		"a pass begins too early":            {func(h *History) { h.Passes[2].From = 2 }, []Kind{PollBackwards}},
 		"a poll skips a record":              {func(h *History) { h.Passes[1].Polls[1].Records = []Record{{5, 12}} }, []Kind{PollSkip}},
 		"a pass begins too late":             {func(h *History) { h.Passes[2].From = 0 }, []Kind{PollSkip}},
 		"nothing is read back":               {func(h *History) { h.Passes[0].Final = false }, []Kind{Unseen}},
-	} {
+	})
+}
+
+type planted struct {
+	plant func(*History)
+	want  []Kind
+}
+
+func requireCaught(t *testing.T, sound func() *History, cases map[string]planted) {
+	for name, planted := range cases {
 		t.Run(name, func(t *testing.T) {
 			h := sound()
 			planted.plant(h)
-			anomalies := Check(h)
+			anomalies := Check(h).Anomalies
 			var kinds []Kind
 			for _, anomaly := range anomalies {
-				kinds = append(kinds, anomaly.Kind)
+				if !slices.Contains(kinds, anomaly.Kind) {
+					kinds = append(kinds, anomaly.Kind)
+				}
 			}
-			require.Equal(t, planted.want, slices.Compact(kinds), "%v", anomalies)
+			require.Equal(t, planted.want, kinds, "%v", anomalies)
 		})
 	}
 }

@@ -1,14 +1,23 @@
-// Package history is what clients saw of one topic, and the check that no correct cluster could fail. It knows nothing
-// of brokers or faults, and assumes that the topic deletes nothing.
+// Package history is what clients saw of some topics, and the check that no correct cluster could fail. It knows nothing
+// of brokers or faults, and assumes that only compaction deletes anything.
 package history
 
 import (
+	"fmt"
 	"sync"
 	"time"
 )
 
 // Value identifies a record. No two sends have the same.
 type Value int64
+
+// Partition names one.
+type Partition struct {
+	Topic string
+	Index int32
+}
+
+func (p Partition) String() string { return fmt.Sprintf("%s/%d", p.Topic, p.Index) }
 
 // Outcome is what a client learnt of a write.
 type Outcome int
@@ -25,16 +34,34 @@ const (
 // Span is when an operation was under way, as time since the history began.
 type Span struct{ Began, Ended time.Duration }
 
+// Transaction is what its producer knows of one. A time is 0 for what never happened.
+type Transaction struct {
+	// Outcome is that of the commit, and Failed if none was asked for.
+	Outcome Outcome
+	// CommitAsked is no later than the first request to commit.
+	CommitAsked time.Duration
+	// Fenced is no earlier than when another producer was given the transactional id.
+	Fenced time.Duration
+}
+
 // Send is one record that was handed to a producer.
 type Send struct {
 	// Producer's sends are ordered by their values.
 	Producer  string
-	Partition int32
+	Partition Partition
 	Value     Value
 	Began     time.Duration
 	Outcome   Outcome
 	// Offset is set if the send succeeded.
 	Offset int64
+
+	// Transaction is nil for a write outside any. A commit is asked for only once every send has succeeded.
+	Transaction *Transaction
+	// Key and Tombstone are for compacted topics.
+	Key       string
+	Tombstone bool
+	// CopyOf is the value that was read to make this one, or 0.
+	CopyOf Value
 }
 
 // Record is one record as a consumer got it.
@@ -46,26 +73,38 @@ type Record struct {
 // Pass is an unbroken read of one partition. A seek or a rebalance begins another.
 type Pass struct {
 	Consumer  string
-	Partition int32
+	Partition Partition
 	From      int64
 	Polls     []Poll
+	// Committed says that the consumer reads at the isolation level read_committed.
+	Committed bool
 	// Final says that the pass read from the start to the end, after every write and every fault was over.
 	Final bool
 }
 
 // Poll is the records that a consumer got at once.
 type Poll struct {
-	Ended   time.Duration
+	// Span begins with the consumer, which fetches ahead of its polls.
+	Span
 	Records []Record
 }
 
 // End is an answer to the question of where a partition ends.
 type End struct {
 	Span
-	Partition int32
+	Partition Partition
 	// LeaderEpoch is the one under which the leader answered.
 	LeaderEpoch int32
 	Offset      int64
+	// Stable says that the question was for the last stable offset.
+	Stable bool
+}
+
+// Rest is where a partition's offsets stood once every write and fault was over, and every transaction had had ample
+// time to end.
+type Rest struct {
+	Partition       Partition
+	LastStable, End int64
 }
 
 // NoCommit is the offset of a group that has committed none.
@@ -75,7 +114,7 @@ const NoCommit int64 = -1
 type Bookmark struct {
 	Span
 	Group     string
-	Partition int32
+	Partition Partition
 	Offset    int64
 }
 
@@ -83,6 +122,8 @@ type Bookmark struct {
 type Commit struct {
 	Bookmark
 	Outcome Outcome
+	// Transaction, if set, gives the outcome.
+	Transaction *Transaction
 }
 
 // History is everything that clients did and saw. Its lists may be in any order.
@@ -92,16 +133,12 @@ type History struct {
 	Ends    []End
 	Commits []Commit
 	Fetched []Bookmark
-}
+	Rests   []Rest
 
-// Count returns how many sends had an outcome.
-func (h *History) Count(outcome Outcome) (sends int) {
-	for _, send := range h.Sends {
-		if send.Outcome == outcome {
-			sends++
-		}
-	}
-	return sends
+	// Compacted has the delete.retention.ms of each topic that is compacted.
+	Compacted map[string]time.Duration
+	// Copied is the topic whose committed records were each to be copied exactly once.
+	Copied string
 }
 
 // Recorder lets many clients write one history.

@@ -10,40 +10,52 @@ import (
 func (c *checker) checkEnds() {
 	asked := slices.SortedFunc(slices.Values(c.Ends), func(a, b End) int { return cmp.Compare(a.Began, b.Began) })
 	answered := slices.SortedFunc(slices.Values(c.Ends), func(a, b End) int { return cmp.Compare(a.Ended, b.Ended) })
-	highest := map[int32]map[int32]int64{} // by partition and leader epoch
+	type question struct {
+		partition Partition
+		stable    bool
+	}
+	highest := map[question]map[int32]int64{} // by leader epoch
 	for _, end := range asked {
 		for ; len(answered) > 0 && answered[0].Ended < end.Began; answered = answered[1:] {
 			earlier := answered[0]
-			if highest[earlier.Partition] == nil {
-				highest[earlier.Partition] = map[int32]int64{}
+			q := question{earlier.Partition, earlier.Stable}
+			if highest[q] == nil {
+				highest[q] = map[int32]int64{}
 			}
-			highest[earlier.Partition][earlier.LeaderEpoch] = max(highest[earlier.Partition][earlier.LeaderEpoch], earlier.Offset)
+			highest[q][earlier.LeaderEpoch] = max(highest[q][earlier.LeaderEpoch], earlier.Offset)
 		}
 		var floor int64
-		for epoch, offset := range highest[end.Partition] {
+		for epoch, offset := range highest[question{end.Partition, end.Stable}] {
 			if epoch <= end.LeaderEpoch {
 				floor = max(floor, offset)
 			}
 		}
 		if end.Offset < floor {
-			c.flag(EndBackwards, end.Partition, "it had been %d, and after %s it was %d under leader epoch %d", floor, end.Ended, end.Offset, end.LeaderEpoch)
+			kind := EndBackwards
+			if end.Stable {
+				kind = StableBackwards
+			}
+			c.flag(kind, end.Partition, "it had been %d, and after %s it was %d under leader epoch %d", floor, end.Ended, end.Offset, end.LeaderEpoch)
 		}
 	}
 }
 
 // checkBookmarks requires that a fetched offset is that of a commit which no acknowledged one had replaced.
 func (c *checker) checkBookmarks() {
-	type key struct {
+	type mark struct {
 		group     string
-		partition int32
+		partition Partition
 	}
-	commits := map[key][]Commit{}
+	commits := map[mark][]Commit{}
 	for _, commit := range c.Commits {
-		k := key{commit.Group, commit.Partition}
+		if commit.Transaction != nil {
+			commit.Outcome = commit.Transaction.Outcome
+		}
+		k := mark{commit.Group, commit.Partition}
 		commits[k] = append(commits[k], commit)
 	}
 	for _, fetched := range c.Fetched {
-		commits := commits[key{fetched.Group, fetched.Partition}]
+		commits := commits[mark{fetched.Group, fetched.Partition}]
 		latest := Bookmark{Span: Span{Began: -1}, Offset: NoCommit}
 		for _, commit := range commits {
 			if commit.Outcome == Succeeded && commit.Ended < fetched.Began && commit.Began > latest.Began {

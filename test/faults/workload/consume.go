@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -18,55 +19,74 @@ const (
 	replayRecords = 300
 )
 
-// reader says how a consumer reads the topic from its start.
+// offsets has one for each of some partitions.
+type offsets = map[history.Partition]int64
+
+// reader says how a consumer reads topics from their start.
 type reader struct {
 	name, rack string
+	topics     []Topic
 	// limit is the most records in one pollInterval. With 0 it reads as fast as it can.
-	limit int
-	final bool
+	limit            int
+	committed, final bool
 }
 
-// consumerOptions make a consumer report, and never paper over, an offset that has gone.
-func consumerOptions() []kgo.Opt {
+// consumer notes what one client reads.
+type consumer struct {
+	*Workload
+	name   string
+	born   time.Duration
+	passes map[history.Partition]*history.Pass
+}
+
+func (w *Workload) newConsumer(name string) consumer {
+	return consumer{w, name, w.recorder.Now(), map[history.Partition]*history.Pass{}}
+}
+
+// consumerOptions make a consumer report, and never paper over, an offset that has gone. It is shown markers, since a
+// partition may end with one.
+func consumerOptions(committed bool, topics ...Topic) []kgo.Opt {
+	isolation := kgo.ReadUncommitted()
+	if committed {
+		isolation = kgo.ReadCommitted()
+	}
 	return []kgo.Opt{
+		kgo.ConsumeTopics(names(topics)...), kgo.FetchIsolationLevel(isolation), kgo.KeepControlRecords(),
 		kgo.ConsumeStartOffset(kgo.NewOffset().At(0)), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.FetchMaxWait(500 * time.Millisecond), kgo.RecheckPreferredReplicaInterval(5 * time.Second),
 	}
 }
 
-func tailName(rack string) string { return fmt.Sprintf("the tail in rack %q", rack) }
-
-func (w *Workload) tail(ctx context.Context, rack string) {
-	_ = w.readUpTo(ctx, nil, reader{name: tailName(rack), rack: rack, limit: maxBuffered}) // it ends only with ctx
+// tails are the consumers that stay for the whole run, at each isolation level in turn.
+func (w *Workload) tails() (tails []reader) {
+	for i, rack := range w.racksAndNone() {
+		tails = append(tails, reader{name: fmt.Sprintf("the tail in rack %q", rack), rack: rack,
+			topics: append(slices.Clone(w.Tables), w.Ledger), limit: maxBuffered, committed: i%2 == 0})
+	}
+	return tails
 }
 
-func (w *Workload) replay(ctx context.Context, round int) {
+func (w *Workload) replay(ctx context.Context, round int, topics ...Topic) {
 	racks := w.racksAndNone()
-	rack := racks[round%len(racks)]
-	if ends, err := w.ends(ctx); err == nil {
-		// It fails only once ctx has ended.
-		_ = w.readUpTo(ctx, ends, reader{name: fmt.Sprintf("replay %d in rack %q", round, rack), rack: rack, limit: replayRecords})
+	r := reader{rack: racks[round%len(racks)], topics: topics, limit: replayRecords, committed: round%2 == 0}
+	r.name = fmt.Sprintf("replay %d in rack %q", round, r.rack)
+	if ends, err := w.ends(ctx, false, names(topics)...); err == nil {
+		_ = w.readUpTo(ctx, ends, r) // it fails only once ctx has ended
 	}
 }
 
 // readUpTo reads every partition from its start, up to ends or, if that is nil, until ctx ends.
-func (w *Workload) readUpTo(ctx context.Context, ends []int64, r reader) error {
-	client := w.client(append(consumerOptions(), kgo.ConsumeTopics(w.Topic), kgo.Rack(r.rack))...)
-	defer client.Close()
-	passes := map[int32]*history.Pass{}
-	for partition := range w.Partitions {
-		passes[partition] = w.begin(history.Pass{Consumer: r.name, Partition: partition, Final: r.final})
+func (w *Workload) readUpTo(ctx context.Context, ends offsets, r reader) error {
+	c := w.newConsumer(r.name)
+	for _, partition := range partitionsOf(r.topics...) {
+		c.begin(history.Pass{Partition: partition, Committed: r.committed, Final: r.final})
 	}
+	client := w.client(append(consumerOptions(r.committed, r.topics...), kgo.Rack(r.rack))...)
+	defer client.Close()
 	for {
-		w.note(r.name, client.PollRecords(ctx, r.limit), passes)
-		var behind []error
-		for partition, end := range ends {
-			if at := position(passes[int32(partition)]); at < end {
-				behind = append(behind, stuck(r.name, partition, at, end))
-			}
-		}
-		if ends != nil && len(behind) == 0 || ctx.Err() != nil {
-			return errors.Join(behind...)
+		c.note(client.PollRecords(ctx, r.limit))
+		if behind := w.behind(r.name, ends, r.topics...); ends != nil && behind == nil || ctx.Err() != nil {
+			return behind
 		}
 		if r.limit > 0 {
 			sleep(ctx, pollInterval)
@@ -74,62 +94,58 @@ func (w *Workload) readUpTo(ctx context.Context, ends []int64, r reader) error {
 	}
 }
 
-func (w *Workload) begin(pass history.Pass) *history.Pass {
-	w.recorder.With(func(h *history.History) { h.Passes = append(h.Passes, &pass) })
-	return &pass
+func (c consumer) begin(pass history.Pass) {
+	pass.Consumer, c.passes[pass.Partition] = c.name, &pass
+	c.recorder.With(func(h *history.History) { h.Passes = append(h.Passes, &pass) })
 }
 
-// note adds a poll to the passes. A consumer may meet any error but one that says that its records have gone.
-func (w *Workload) note(consumer string, fetches kgo.Fetches, passes map[int32]*history.Pass) {
+// note adds a poll to the passes.
+func (c consumer) note(fetches kgo.Fetches) {
+	c.checkErrors(c.name, fetches)
 	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
-		_, lost := errors.AsType[*kgo.ErrDataLoss](fetched.Err)
-		if lost || errors.Is(fetched.Err, kerr.OffsetOutOfRange) || errors.Is(fetched.Err, kerr.UnknownServerError) {
-			w.complain(consumer, fetched.Partition, fetched.Err)
-		}
 		if len(fetched.Records) == 0 {
 			return
 		}
-		poll := history.Poll{Ended: w.recorder.Now()}
+		partition, poll := history.Partition{Topic: fetched.Topic, Index: fetched.Partition}, history.Poll{Span: c.recorder.Since(c.born)}
 		for _, record := range fetched.Records {
-			poll.Records = append(poll.Records, history.Record{Offset: record.Offset, Value: valueOf(record.Value)})
+			if !record.Attrs.IsControl() {
+				poll.Records = append(poll.Records, history.Record{Offset: record.Offset, Value: valueOf(record)})
+			}
 		}
-		pass := passes[fetched.Partition]
-		w.recorder.With(func(*history.History) { pass.Polls = append(pass.Polls, poll) })
+		pass := c.passes[partition]
+		c.recorder.With(func(*history.History) { pass.Polls = append(pass.Polls, poll) })
+		c.reach(c.name, partition, fetched.Records[len(fetched.Records)-1].Offset+1)
 	})
 }
 
-// position is the offset that a pass is due next.
-func position(pass *history.Pass) int64 {
-	if len(pass.Polls) == 0 {
-		return pass.From
-	}
-	records := pass.Polls[len(pass.Polls)-1].Records
-	return records[len(records)-1].Offset + 1
-}
-
-func stuck(consumer string, partition int, at, end int64) error {
-	return fmt.Errorf("%s is at offset %d of %d in partition %d", consumer, at, end, partition)
-}
-
-// behind lists where the tails and the group have yet to reach the ends.
-func (w *Workload) behind(ends []int64) (behind []error) {
-	reached := map[string][]int64{readingGroup: make([]int64, len(ends))}
-	for _, rack := range w.racksAndNone() {
-		reached[tailName(rack)] = make([]int64, len(ends))
-	}
-	w.recorder.With(func(h *history.History) {
-		for _, pass := range h.Passes {
-			if positions := reached[pass.Consumer]; positions != nil {
-				positions[pass.Partition] = max(positions[pass.Partition], position(pass))
-			}
+// checkErrors lets a consumer meet any error but one that says that its records have gone.
+func (w *Workload) checkErrors(consumer string, fetches kgo.Fetches) {
+	fetches.EachError(func(topic string, index int32, err error) {
+		_, lost := errors.AsType[*kgo.ErrDataLoss](err)
+		if lost || errors.Is(err, kerr.OffsetOutOfRange) || errors.Is(err, kerr.UnknownServerError) {
+			w.complain(consumer, history.Partition{Topic: topic, Index: index}, err)
 		}
 	})
-	for consumer, positions := range reached {
-		for partition, at := range positions {
-			if at < ends[partition] {
-				behind = append(behind, stuck(consumer, partition, at, ends[partition]))
-			}
+}
+
+// reach notes that a consumer, or some member of a group, is done with all below an offset.
+func (w *Workload) reach(consumer string, partition history.Partition, offset int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.reached[consumer] == nil {
+		w.reached[consumer] = offsets{}
+	}
+	w.reached[consumer][partition] = max(w.reached[consumer][partition], offset)
+}
+
+// behind says where a consumer has yet to reach the ends.
+func (w *Workload) behind(consumer string, ends offsets, topics ...Topic) (err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, partition := range partitionsOf(topics...) {
+		if at := w.reached[consumer][partition]; at < ends[partition] {
+			err = errors.Join(err, fmt.Errorf("%s is at offset %d of %d in %s", consumer, at, ends[partition], partition))
 		}
 	}
-	return behind
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -17,74 +18,122 @@ import (
 )
 
 const (
-	readingGroup    = "readers"
-	sessionTimeout  = 6 * time.Second
+	// SessionTimeout is how soon a group must be allowed to give up on a member.
+	SessionTimeout  = 4 * time.Second
 	receiptInterval = 200 * time.Millisecond
 	// groupsPerFetch keeps a request for offsets small.
 	groupsPerFetch = 200
 )
 
-// beMember is the life of one member of the group, which commits after each poll.
-func (w *Workload) beMember(ctx context.Context) {
-	var mu sync.Mutex
-	passes, born := map[int32]*history.Pass{}, w.recorder.Now()
-	// An eager balancer fetches the offset of every partition after each rebalance, so that is where passes begin.
-	resume := func(_ context.Context, _ *kgo.Client, response *kmsg.OffsetFetchResponse) error {
-		mu.Lock()
-		defer mu.Unlock()
-		for _, topic := range response.Topics {
-			for _, p := range topic.Partitions {
-				w.noteFetched(history.Bookmark{Span: w.recorder.Since(born), Group: readingGroup, Partition: p.Partition, Offset: p.Offset})
-				passes[p.Partition] = w.begin(history.Pass{Consumer: readingGroup, Partition: p.Partition, From: max(p.Offset, 0)})
+// readingGroup is a group that reads the ledger.
+type readingGroup struct {
+	name      string
+	committed bool
+	protocol  []kgo.Opt
+}
+
+func readingGroups() []readingGroup {
+	return []readingGroup{{name: "classic group"}}
+}
+
+func (g readingGroup) does(what string) work { return work(g.name + ": " + what) }
+
+// The work that is counted in each reading group.
+const (
+	leavers   = "members that read and left"
+	vanishers = "members that read and vanished"
+)
+
+// groupOptions note each offset from which a member resumes, and tell resume of it.
+func (w *Workload) groupOptions(group string, resume func(history.Bookmark)) []kgo.Opt {
+	var assignedAt atomic.Int64
+	return []kgo.Opt{
+		kgo.ConsumerGroup(group), kgo.Balancers(kgo.RangeBalancer()),
+		kgo.SessionTimeout(SessionTimeout), kgo.RebalanceTimeout(SessionTimeout), kgo.HeartbeatInterval(500 * time.Millisecond),
+		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { assignedAt.Store(int64(w.recorder.Now())) }),
+		kgo.OnOffsetsFetched(func(_ context.Context, _ *kgo.Client, response *kmsg.OffsetFetchResponse) error {
+			for _, topic := range response.Topics {
+				for _, p := range topic.Partitions {
+					bookmark := history.Bookmark{Span: w.recorder.Since(time.Duration(assignedAt.Load())), Group: group,
+						Partition: history.Partition{Topic: topic.Topic, Index: p.Partition}, Offset: p.Offset}
+					w.noteFetched(bookmark)
+					resume(bookmark)
+				}
 			}
-		}
-		return nil
-	}
-	client := w.client(append(consumerOptions(), kgo.ConsumeTopics(w.Topic), kgo.ConsumerGroup(readingGroup),
-		kgo.Balancers(kgo.RangeBalancer()), kgo.OnOffsetsFetched(resume), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
-		kgo.SessionTimeout(sessionTimeout), kgo.RebalanceTimeout(sessionTimeout), kgo.HeartbeatInterval(500*time.Millisecond))...)
-	defer client.CloseAllowingRebalance()
-	ctx, cancel := lifetime(ctx)
-	defer cancel()
-	for sleep(ctx, pollInterval) {
-		fetches := client.PollFetches(ctx)
-		mu.Lock()
-		w.note(readingGroup, fetches, passes)
-		mu.Unlock()
-		next := map[int32]int64{}
-		fetches.EachRecord(func(record *kgo.Record) { next[record.Partition] = record.Offset + 1 })
-		if len(next) > 0 {
-			w.commit(readingGroup, next, func(ctx context.Context) error { return client.CommitRecords(ctx, fetches.Records()...) })
-		}
-		client.AllowRebalance()
+			return nil
+		}),
 	}
 }
 
-// leaveReceipts commits once each for ever new groups. The reading group's next commit would soon hide a lost one;
+// beMember is the life of one member of a group, which commits after each poll. In the end it leaves, or it vanishes
+// without a word.
+func (w *Workload) beMember(ctx context.Context, g readingGroup, vanish bool) {
+	var mu sync.Mutex
+	c := w.newConsumer(g.name)
+	// A member fetches the offset of each partition that it is given, so that is where passes begin.
+	resume := func(from history.Bookmark) {
+		mu.Lock()
+		defer mu.Unlock()
+		c.begin(history.Pass{Partition: from.Partition, From: max(from.Offset, 0), Committed: g.committed})
+	}
+	connected, disconnect := context.WithCancel(w.open)
+	defer disconnect()
+	client := w.client(slices.Concat(consumerOptions(g.committed, w.Ledger), w.groupOptions(g.name, resume), g.protocol,
+		[]kgo.Opt{kgo.WithContext(connected), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll()})...)
+	defer client.CloseAllowingRebalance()
+	read, end := false, leavers
+	for sleep(ctx, pollInterval) {
+		fetches := client.PollFetches(ctx)
+		mu.Lock()
+		c.note(fetches)
+		mu.Unlock()
+		next := offsets{}
+		fetches.EachRecord(func(record *kgo.Record) { next[partitionOf(record)] = record.Offset + 1 })
+		if len(next) > 0 {
+			read = true
+			w.commit(g.name, next, func(ctx context.Context) error { return client.CommitRecords(ctx, fetches.Records()...) })
+		}
+		client.AllowRebalance()
+	}
+	if vanish {
+		end = vanishers
+		disconnect()
+	}
+	if read {
+		w.count(g.does(end))
+	}
+}
+
+// leaveReceipts commits once each for ever new groups. A reading group's next commit would soon hide a lost one;
 // these stay lost, and they reach every coordinator.
 func (w *Workload) leaveReceipts(ctx context.Context) {
 	client := w.client()
 	defer client.Close()
 	for n := int64(0); sleep(ctx, receiptInterval); n++ {
-		group, offsets := fmt.Sprintf("receipt-%d", n), kadm.Offsets{}
-		offsets.AddOffset(w.Topic, 0, n, -1)
-		w.commit(group, map[int32]int64{0: n}, func(ctx context.Context) error {
-			return kadm.NewClient(client).CommitAllOffsets(ctx, group, offsets)
+		group, receipt := fmt.Sprintf("receipt-%d", n), kadm.Offsets{}
+		receipt.AddOffset(w.Ledger.Name, 0, n, -1)
+		w.commit(group, offsets{{Topic: w.Ledger.Name}: n}, func(ctx context.Context) error {
+			return kadm.NewClient(client).CommitAllOffsets(ctx, group, receipt)
 		})
 	}
 }
 
-func (w *Workload) commit(group string, offsets map[int32]int64, send func(context.Context) error) {
+func (w *Workload) commit(group string, next offsets, send func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(w.open, attemptTimeout)
 	defer cancel()
 	began, outcome := w.recorder.Now(), history.Unknown
 	if send(ctx) == nil {
 		outcome = history.Succeeded
+		w.count(offsetCommits)
 	}
+	w.noteCommits(history.Commit{Bookmark: history.Bookmark{Span: w.recorder.Since(began), Group: group}, Outcome: outcome}, next)
+}
+
+// noteCommits notes one attempt for each of its partitions.
+func (w *Workload) noteCommits(commit history.Commit, next offsets) {
 	w.recorder.With(func(h *history.History) {
-		for partition, offset := range offsets {
-			bookmark := history.Bookmark{Span: w.recorder.Since(began), Group: group, Partition: partition, Offset: offset}
-			h.Commits = append(h.Commits, history.Commit{Bookmark: bookmark, Outcome: outcome})
+		for commit.Partition, commit.Offset = range next {
+			h.Commits = append(h.Commits, commit)
 		}
 	})
 }
@@ -105,14 +154,14 @@ func (w *Workload) fetchBookmarks(ctx context.Context) error {
 	defer client.Close()
 	for groups := range slices.Chunk(slices.Collect(maps.Keys(committed)), groupsPerFetch) {
 		began := w.recorder.Now()
-		fetched := kadm.NewClient(client).FetchManyOffsets(ctx, groups...)
+		fetched := kadm.NewClient(client).FetchManyOffsets(kadm.RequireStable(ctx), groups...)
 		for _, group := range groups {
 			if err := errors.Join(fetched[group].Err, fetched[group].Fetched.Error()); err != nil {
 				return fmt.Errorf("fetching the offsets of group %s: %w", group, err)
 			}
-			for partition := range w.Partitions {
+			for _, partition := range partitionsOf(w.Ledger) {
 				bookmark := history.Bookmark{Span: w.recorder.Since(began), Group: group, Partition: partition, Offset: history.NoCommit}
-				if offset, found := fetched[group].Fetched.Lookup(w.Topic, partition); found {
+				if offset, found := fetched[group].Fetched.Lookup(partition.Topic, partition.Index); found {
 					bookmark.Offset = offset.At
 				}
 				w.noteFetched(bookmark)

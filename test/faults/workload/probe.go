@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"math/rand/v2"
 	"strings"
 	"time"
 
@@ -13,16 +14,16 @@ import (
 	"varve/wire/batch"
 )
 
-const probeInterval = 100 * time.Millisecond
+const probeInterval = 150 * time.Millisecond
 
-// probe takes one broker at its word: where that says it leads, it asks for the end offset and writes a record, and
+// probe takes one broker at its word: where that says it leads, it asks for an end offset and writes a record, and
 // retries neither. So it keeps using a deposed leader that other clients leave, and sees refusals that they hide.
 func (w *Workload) probe(ctx context.Context, address string) {
 	client := w.client(kgo.SeedBrokers(address))
 	defer client.Close()
 	broker := client.SeedBrokers()[0]
 	request := kmsg.NewPtrMetadataRequest()
-	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &w.Topic}}
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &w.Ledger.Name}}
 	for sleep(ctx, probeInterval) {
 		metadata, err := request.RequestWith(ctx, broker)
 		if err != nil {
@@ -47,22 +48,25 @@ func (w *Workload) askEnd(ctx context.Context, broker *kgo.Broker, of kmsg.Metad
 	partition.Partition, partition.CurrentLeaderEpoch, partition.Timestamp = of.Partition, of.LeaderEpoch, latest
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.TimeoutMillis = int32(attemptTimeout.Milliseconds())
-	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: w.Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}}}
+	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: w.Ledger.Name, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}}}
+	request.IsolationLevel = rand.N[int8](2)
 	began := w.recorder.Now()
 	response, err := request.RequestWith(ctx, broker)
 	if err != nil || response.Topics[0].Partitions[0].ErrorCode != 0 {
 		return
 	}
-	end := history.End{Span: w.recorder.Since(began), Partition: of.Partition, LeaderEpoch: of.LeaderEpoch, Offset: response.Topics[0].Partitions[0].Offset}
+	end := history.End{Span: w.recorder.Since(began), Partition: history.Partition{Topic: w.Ledger.Name, Index: of.Partition},
+		LeaderEpoch: of.LeaderEpoch, Offset: response.Topics[0].Partitions[0].Offset, Stable: request.IsolationLevel == 1}
+	w.count(map[bool]work{false: endOffsets, true: stableOffsets}[end.Stable])
 	w.recorder.With(func(h *history.History) { h.Ends = append(h.Ends, end) })
 }
 
 func (w *Workload) writeOnce(broker *kgo.Broker, name string, topicID [16]byte, partition int32) {
-	payload, conclude := w.send(name, partition)
-	records := batch.Build(batch.Record{Timestamp: time.Now().UnixMilli(), Value: payload})
+	record, conclude := w.send(history.Send{Producer: name, Partition: history.Partition{Topic: w.Ledger.Name, Index: partition}})
+	records := batch.Build(batch.Record{Timestamp: time.Now().UnixMilli(), Value: record.Value})
 	request := kmsg.NewPtrProduceRequest()
 	request.Acks, request.TimeoutMillis = -1, int32(attemptTimeout.Milliseconds())
-	request.Topics = []kmsg.ProduceRequestTopic{{Topic: w.Topic, TopicID: topicID,
+	request.Topics = []kmsg.ProduceRequestTopic{{Topic: w.Ledger.Name, TopicID: topicID,
 		Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: records}}}}
 	response, err := request.RequestWith(w.open, broker)
 	if err != nil {

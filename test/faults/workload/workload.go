@@ -1,4 +1,4 @@
-// Package workload runs franz-go clients against one topic and records their history. It writes about 250 small
+// Package workload runs franz-go clients against some topics and records their history. It writes about 450 small
 // records a second, and its clients outlast any fault that ends.
 package workload
 
@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -18,7 +17,7 @@ import (
 )
 
 const (
-	producers    = 3
+	producers    = 2
 	groupMembers = 2
 	// attemptTimeout is when a client gives up on a silent broker. It is below the length of a long fault, so that
 	// retries meet a new leader while the old one still holds the first attempt.
@@ -27,19 +26,43 @@ const (
 	maxComplaints = 20
 )
 
-// Config names a cluster and a topic that exists and deletes nothing.
-type Config struct {
-	Brokers    []string
-	Racks      []string
-	Topic      string
+// Topic is one that exists, and from which retention deletes nothing.
+type Topic struct {
+	Name       string
 	Partitions int32
+}
+
+func names(topics []Topic) (names []string) {
+	for _, topic := range topics {
+		names = append(names, topic.Name)
+	}
+	return names
+}
+
+func partitionsOf(topics ...Topic) (partitions []history.Partition) {
+	for _, topic := range topics {
+		for index := range topic.Partitions {
+			partitions = append(partitions, history.Partition{Topic: topic.Name, Index: index})
+		}
+	}
+	return partitions
+}
+
+// Config names a cluster and its topics.
+type Config struct {
+	Brokers []string
+	Racks   []string
+	// Ledger is written to in every way, and what is committed there is copied to Copies.
+	Ledger, Copies Topic
+	// Tables are compacted, and keep a tombstone for DeleteRetention.
+	Tables          []Topic
+	DeleteRetention time.Duration
 }
 
 // Workload is a set of running clients.
 type Workload struct {
 	Config
 	recorder         *history.Recorder
-	values           atomic.Int64
 	writers, readers crew
 	// open ends with Close, and so bounds the wait for writes in flight.
 	open  context.Context
@@ -47,6 +70,8 @@ type Workload struct {
 
 	mu         sync.Mutex
 	complaints []error
+	done       map[work]int
+	reached    map[string]offsets // by consumer
 }
 
 // crew is some loops that are stopped together.
@@ -63,6 +88,15 @@ func (c *crew) repeat(pause time.Duration, step func(ctx context.Context, round 
 			step(c.ctx, round)
 			sleep(c.ctx, pause)
 		}
+	})
+}
+
+// succeed runs one client after another, each for its lifetime.
+func (c *crew) succeed(live func(ctx context.Context, round int)) {
+	c.repeat(0, func(ctx context.Context, round int) {
+		ctx, cancel := lifetime(ctx, round)
+		defer cancel()
+		live(ctx, round)
 	})
 }
 
@@ -83,106 +117,111 @@ func sleep(ctx context.Context, d time.Duration) bool {
 
 // Start runs the clients until StopWriting or Close.
 func Start(config Config) *Workload {
-	w := &Workload{Config: config, recorder: history.NewRecorder()}
+	w := &Workload{Config: config, recorder: history.NewRecorder(), done: nothingDone(), reached: map[string]offsets{}}
+	w.recorder.With(func(h *history.History) {
+		h.Copied, h.Compacted = w.Ledger.Name, map[string]time.Duration{}
+		for _, table := range w.Tables {
+			h.Compacted[table.Name] = w.DeleteRetention
+		}
+	})
 	w.open, w.close = context.WithCancel(context.Background())
 	w.writers.ctx, w.writers.cancel = context.WithCancel(w.open)
 	w.readers.ctx, w.readers.cancel = context.WithCancel(w.open)
+	w.startWriters()
+	w.startReaders()
+	return w
+}
+
+func (w *Workload) startWriters() {
 	for i := range producers {
-		w.writers.repeat(0, func(ctx context.Context, round int) { w.produce(ctx, fmt.Sprintf("producer %d.%d", i, round)) })
+		w.writers.succeed(func(ctx context.Context, round int) {
+			w.produce(ctx, fmt.Sprintf("producer %d.%d", i, round), w.Ledger)
+		})
+	}
+	w.writers.succeed(func(ctx context.Context, round int) {
+		w.produce(ctx, fmt.Sprintf("keyed producer %d", round), w.Tables...)
+	})
+	for _, f := range flows() {
+		w.writers.repeat(transactionPause, func(ctx context.Context, round int) { w.transact(ctx, f, round) })
 	}
 	for _, broker := range w.Brokers {
 		w.writers.loops.Go(func() { w.probe(w.writers.ctx, broker) })
 	}
 	w.writers.loops.Go(func() { w.leaveReceipts(w.writers.ctx) })
-	for _, rack := range w.racksAndNone() {
-		w.readers.loops.Go(func() { w.tail(w.readers.ctx, rack) })
+}
+
+func (w *Workload) startReaders() {
+	for _, tail := range w.tails() {
+		w.readers.loops.Go(func() { _ = w.readUpTo(w.readers.ctx, nil, tail) }) // it ends only with its context
 	}
-	w.readers.repeat(time.Second, w.replay)
-	for range groupMembers {
-		w.readers.repeat(0, func(ctx context.Context, _ int) { w.beMember(ctx) })
+	w.readers.repeat(time.Second, func(ctx context.Context, round int) { w.replay(ctx, round, w.Ledger) })
+	w.readers.repeat(time.Second, func(ctx context.Context, round int) { w.replay(ctx, round, w.Tables...) })
+	for _, g := range readingGroups() {
+		for i := range groupMembers {
+			w.readers.succeed(func(ctx context.Context, round int) { w.beMember(ctx, g, (i+round)%4 == 0) })
+		}
 	}
-	return w
+	for _, f := range flows() {
+		w.readers.repeat(transactionPause, func(ctx context.Context, round int) { w.copyLedger(ctx, f, round) })
+	}
 }
 
 func (w *Workload) racksAndNone() []string { return append(slices.Clone(w.Racks), "") }
 
-// StopWriting waits for the outcome of every write, and then for each consumer to reach the end. The cluster must be
-// whole. If ctx ends first, the workload is closed.
-func (w *Workload) StopWriting(ctx context.Context) error {
-	defer context.AfterFunc(ctx, w.close)()
-	if w.writers.stop(); ctx.Err() != nil {
-		return fmt.Errorf("the producers are stuck: %w", ctx.Err())
-	}
-	ends, err := w.ends(ctx)
-	for err == nil {
-		behind := w.behind(ends)
-		if len(behind) == 0 {
-			break
-		}
-		if !sleep(ctx, 100*time.Millisecond) {
-			err = fmt.Errorf("consumers are stuck: %w", errors.Join(behind...))
-		}
-	}
-	w.readers.stop()
-	return err
-}
-
-// ReadBack reads the whole topic and every group's offsets, after StopWriting.
-func (w *Workload) ReadBack(ctx context.Context) error {
-	ends, err := w.ends(ctx)
-	if err != nil {
-		return err
-	}
-	return errors.Join(w.readUpTo(ctx, ends, reader{name: "the final read", final: true}), w.fetchBookmarks(ctx))
-}
-
 // Close stops the clients. The error lists what they met that no fault excuses.
-func (w *Workload) Close() (h *history.History, err error) {
+func (w *Workload) Close() error {
 	w.close()
 	w.writers.stop()
 	w.readers.stop()
-	w.recorder.With(func(recorded *history.History) { h = recorded })
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return h, errors.Join(w.complaints...)
+	return errors.Join(w.complaints...)
 }
 
-func (w *Workload) complain(client string, partition int32, err error) {
+func (w *Workload) complain(client string, partition history.Partition, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.complaints) < maxComplaints {
-		w.complaints = append(w.complaints, fmt.Errorf("after %s, %s in partition %d: %w", w.recorder.Now(), client, partition, err))
+		w.complaints = append(w.complaints, fmt.Errorf("after %s, %s in %s: %w", w.recorder.Now(), client, partition, err))
 	}
 }
 
-// client panics on options that contradict each other, which no run can change.
-func (w *Workload) client(options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append([]kgo.Opt{
+func (w *Workload) clientOptions() []kgo.Opt {
+	return []kgo.Opt{
 		kgo.WithContext(w.open), kgo.SeedBrokers(w.Brokers...),
 		// Otherwise franz-go takes a broker that is killed during a connection's first request for one that wants SASL.
 		kgo.AlwaysRetryEOF(),
 		kgo.DialTimeout(attemptTimeout), kgo.RequestTimeoutOverhead(attemptTimeout), kgo.ProduceRequestTimeout(attemptTimeout),
 		kgo.MetadataMinAge(250 * time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 200 * time.Millisecond }),
-	}, options...)...)
+	}
+}
+
+// client panics on options that contradict each other, which no run can change.
+func (w *Workload) client(options ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(append(w.clientOptions(), options...)...)
 	if err != nil {
 		panic(err)
 	}
 	return client
 }
 
-// ends returns each partition's end offset, and tries until it has them all.
-func (w *Workload) ends(ctx context.Context) ([]int64, error) {
-	client := w.client()
-	defer client.Close()
-	for {
-		listed, err := kadm.NewClient(client).ListEndOffsets(ctx, w.Topic)
-		if err = errors.Join(err, listed.Error()); err == nil {
-			ends := make([]int64, w.Partitions)
-			listed.Each(func(end kadm.ListedOffset) { ends[end.Partition] = end.Offset })
-			return ends, nil
-		}
-		if !sleep(ctx, time.Second) {
-			return nil, fmt.Errorf("listing end offsets: %w", err)
-		}
+// ends returns each partition's end offset, or its last stable one, and tries until it has them all.
+func (w *Workload) ends(ctx context.Context, stable bool, topics ...string) (offsets, error) {
+	admin := kadm.NewClient(w.client())
+	defer admin.Close()
+	list := admin.ListEndOffsets
+	if stable {
+		list = admin.ListCommittedOffsets
 	}
+	ends := offsets{}
+	return ends, await(ctx, func() error {
+		listed, err := list(ctx, topics...)
+		if err = errors.Join(err, listed.Error()); err != nil {
+			return fmt.Errorf("listing end offsets: %w", err)
+		}
+		listed.Each(func(end kadm.ListedOffset) {
+			ends[history.Partition{Topic: end.Topic, Index: end.Partition}] = end.Offset
+		})
+		return nil
+	})
 }
