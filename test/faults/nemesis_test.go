@@ -15,6 +15,8 @@ import (
 	"varve/test/harness"
 )
 
+const maxOverlap = 3
+
 // scope is what a fault takes hold of. Faults that overlap in time do not share it.
 type scope int
 
@@ -46,6 +48,8 @@ type nemesis struct {
 	deck         []kind
 	counts       map[string]int
 	began        time.Time
+	// hurried says that the time asked for is over. Kinds that have yet to take effect then overlap as far as they can.
+	hurried bool
 }
 
 func newNemesis(c *cluster, seed uint64) *nemesis {
@@ -59,7 +63,7 @@ func (n *nemesis) run(length time.Duration) {
 		require.Less(n.t, time.Since(n.began), length+3*patience, "some kind of fault never takes effect")
 		if len(n.deck) == 0 {
 			n.deck = n.kinds()
-			if time.Since(n.began) >= length {
+			if n.hurried = time.Since(n.began) >= length; n.hurried {
 				n.deck = slices.DeleteFunc(n.deck, func(k kind) bool { return n.counts[k.name] > 0 })
 			}
 			n.plan.Shuffle(len(n.deck), reflect.Swapper(n.deck))
@@ -68,15 +72,19 @@ func (n *nemesis) run(length time.Duration) {
 	}
 }
 
-// deal takes the next kinds from the deck, as far as they can overlap.
+// deal takes the next kinds from the deck that can overlap.
 func (n *nemesis) deal() (hand []kind) {
-	for size := 1 + n.plan.IntN(3); len(hand) < size && len(n.deck) > 0; n.deck = n.deck[1:] {
-		next := n.deck[0]
-		if slices.ContainsFunc(hand, func(held kind) bool { return clash(held.scope, next.scope) }) {
-			break
-		}
-		hand = append(hand, next)
+	size := 1 + n.plan.IntN(maxOverlap)
+	if n.hurried {
+		size = maxOverlap
 	}
+	n.deck = slices.DeleteFunc(n.deck, func(next kind) bool {
+		fits := len(hand) < size && !slices.ContainsFunc(hand, func(held kind) bool { return clash(held.scope, next.scope) })
+		if fits {
+			hand = append(hand, next)
+		}
+		return fits
+	})
 	return hand
 }
 
@@ -125,7 +133,13 @@ func (n *nemesis) round(hand []kind) {
 	n.pause(0, time.Second, 2*time.Second)
 }
 
-func (n *nemesis) pause(choices ...time.Duration) { time.Sleep(pick(n.plan, choices)) }
+// pause chooses from the shorter two thirds when hurried.
+func (n *nemesis) pause(choices ...time.Duration) {
+	if n.hurried {
+		choices = choices[:len(choices)*2/3]
+	}
+	time.Sleep(pick(n.plan, choices))
+}
 
 func pick[T any](from *rand.Rand, choices []T) T { return choices[from.IntN(len(choices))] }
 

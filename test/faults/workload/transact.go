@@ -77,8 +77,8 @@ func (w *Workload) transact(ctx context.Context, f flow, round int) {
 	defer t.client.Close()
 	life, cancel := lifetime(ctx, round/4)
 	defer cancel()
-	for sleep(life, transactionPause) {
-		if t.commitOrAbort() != nil || !t.mayGoOn() {
+	for step := round; sleep(life, transactionPause); step++ {
+		if t.commitOrAbort(step) != nil || !t.mayGoOn() {
 			return
 		}
 	}
@@ -129,10 +129,12 @@ func (t *transactor) write(sends ...history.Send) error {
 }
 
 // commitOrAbort runs one transaction. A request that was held back from the last arrives in the middle of it.
-func (t *transactor) commitOrAbort() error {
+func (t *transactor) commitOrAbort(step int) error {
 	late := t.held.Swap(nil)
-	if rand.N(3) == 0 {
-		t.wanted.Store(new(anyOf(map[flow][]kmsg.Key{oldFlow: {kmsg.Produce}, version2: {kmsg.Produce, kmsg.EndTxn}}[t.flow])))
+	if step%4 == 0 {
+		t.wanted.Store(new(kmsg.Produce))
+	} else if step%2 == 1 && t.flow == version2 {
+		t.wanted.Store(new(kmsg.EndTxn))
 	}
 	transaction, err := t.begin()
 	if err != nil {
@@ -146,7 +148,7 @@ func (t *transactor) commitOrAbort() error {
 		return err
 	}
 	done := aborts
-	if rand.N(3) == 0 {
+	if step%3 == 1 {
 		err = t.client.EndTransaction(t.open, kgo.TryAbort)
 	} else {
 		done, err = commits, t.commit(transaction)
