@@ -66,6 +66,7 @@ func observe(t *testing.T, disturb func(*cluster)) {
 	c.awaitWhole()
 	c.note("the cluster is whole")
 	c.await("every kind of work to have happened", func() error { return w.Judge().Idle })
+	c.note("every kind of work has happened")
 	require.NoError(t, patiently(t, w.StopWriting))
 	c.note("the clients have finished")
 	c.awaitArchived()
