@@ -3,6 +3,7 @@ package relay
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -64,7 +65,16 @@ func (p *peer) take(ctx context.Context) (net.Conn, error) {
 		return conn, nil
 	}
 	p.mu.Unlock()
-	return new(net.Dialer).DialContext(ctx, "tcp", p.address)
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", p.address)
+	if err != nil {
+		return nil, err
+	}
+	// Otherwise the kernel goes on resending a marker that was given up on. It could arrive long after its repeat, and
+	// in the old flow it would then end the producer's next transaction.
+	if err := conn.(*net.TCPConn).SetLinger(0); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
 }
 
 func (p *peer) keep(conn net.Conn) {
