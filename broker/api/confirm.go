@@ -40,8 +40,9 @@ type firstWrite struct {
 	state    *model.Partition
 	sequence int32
 	// refusal is nil if the write can go on to be appended, which has checks of its own.
-	refusal error
-	opening *replica.Opening
+	refusal   error
+	partition *replica.Partition
+	opening   *replica.Opening
 }
 
 // confirm decides each write's refusal. It asks a second time about those whose partitions got a marker meanwhile,
@@ -53,7 +54,7 @@ func (s *Server) confirm(ctx context.Context, image *model.Image, w writer, writ
 		for _, write := range writes {
 			// Whatever keeps a write from opening also keeps it from being appended, with the right error.
 			if partition, err := s.replicas.Partition(image, write.state.ID()); err == nil {
-				write.opening = partition.Open(w.producer, write.sequence)
+				write.partition, write.opening = partition, partition.Open(w.producer, write.sequence)
 			}
 			if write.opening != nil {
 				asked, add.Partitions = append(asked, write), append(add.Partitions, txn.Partition{Topic: write.state.Topic, Index: write.state.Index})
@@ -63,6 +64,9 @@ func (s *Server) confirm(ctx context.Context, image *model.Image, w writer, writ
 			return
 		}
 		for i, err := range s.relay.Add(ctx, add) {
+			if err == nil && s.abortOrphan(ctx, asked[i].partition, asked[i].state.Topic, w.producer) != nil {
+				err = kerr.ConcurrentTransactions
+			}
 			if err != nil {
 				asked[i].refusal = w.refusal(err)
 			} else if !asked[i].opening.Confirm() {

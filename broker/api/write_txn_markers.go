@@ -13,7 +13,9 @@ import (
 )
 
 func (s *Server) writeTxnMarkers(c *call, req *kmsg.WriteTxnMarkersRequest) kmsg.Response {
-	return answerMarkers(c, req, s.writeMarker)
+	return answerMarkers(c, req, func(topic string, index int32, asked kmsg.WriteTxnMarkersRequestMarker) (func(context.Context) error, error) {
+		return s.writeMarker(c.ctx, topic, index, asked)
+	})
 }
 
 // markerWriter writes one marker to one partition. The function that it returns gives nil once that is acknowledged.
@@ -44,13 +46,20 @@ func answerMarkers(c *call, req *kmsg.WriteTxnMarkersRequest, write markerWriter
 	return resp
 }
 
-func (s *Server) writeMarker(topic string, index int32, asked kmsg.WriteTxnMarkersRequestMarker) (func(context.Context) error, error) {
+func (s *Server) writeMarker(ctx context.Context, topic string, index int32, asked kmsg.WriteTxnMarkersRequestMarker) (func(context.Context) error, error) {
 	partition, err := s.localReplica(topic, index)
 	if err != nil {
 		return nil, err
 	}
 	producer, bumped := kafka.Producer{ID: asked.ProducerID, Epoch: asked.ProducerEpoch}, asked.TransactionVersion >= txn.BumpingVersion
 	marker := batch.Marker{Commit: asked.Committed, CoordinatorEpoch: asked.CoordinatorEpoch}
+	writer := producer
+	if bumped {
+		writer.Epoch--
+	}
+	if err := s.abortOrphan(ctx, partition, topic, writer); err != nil {
+		return nil, err
+	}
 	if topic == kafka.OffsetsTopic { // its coordinator must see every record in log order
 		return func(ctx context.Context) error {
 			return s.groups.WriteMarker(ctx, index, producer, marker, func() error { return partition.CheckMarker(producer, marker, bumped) })

@@ -51,7 +51,7 @@ func (p *Partition) assumeRole(now time.Time) {
 	}
 	switch {
 	case p.boss != self:
-	case p.leader == nil && p.mustRestart():
+	case p.leader == nil && (p.mustRestart() || p.owesMarkers()):
 		p.set.Schedule(p, Restore)
 	case p.leader == nil:
 		p.lead(now)
@@ -109,10 +109,22 @@ func (p *Partition) contradictsArchive() bool {
 	return bounds.End < end || !unknown && own != p.archive.LastEpoch
 }
 
-// restore makes a new leader's log start where the archive, or DeleteRecords, left off.
+func (p *Partition) awaitsRestore() bool {
+	return p.boss == p.set.Settings.NodeID && p.leader == nil && !p.cutting
+}
+
+// restore makes a new leader's log fit to lead with.
 func (p *Partition) restore(ctx context.Context) error {
+	if err := p.resumeAfterCommitted(ctx); err != nil {
+		return err
+	}
+	return p.writeOwedMarkers(ctx)
+}
+
+// resumeAfterCommitted makes the log start where the archive, or DeleteRecords, left off.
+func (p *Partition) resumeAfterCommitted(ctx context.Context) error {
 	p.mu.Lock()
-	if p.boss != p.set.Settings.NodeID || p.leader != nil || p.cutting {
+	if !p.awaitsRestore() || !p.mustRestart() {
 		p.mu.Unlock()
 		return nil
 	}
