@@ -47,3 +47,11 @@ func (p *Partition) throttled(follower kafka.NodeID, listed settings.ReplicaSet)
 	return !slices.Contains(p.state.ISR, follower) &&
 		(slices.Contains(p.state.Adding, follower) || listed.Contains(p.id.Index, p.set.Settings.NodeID))
 }
+
+// HeldBack reports whether a throttle still holds this follower back. It may stop doing so long before the pause that
+// [Partition.Absorb] asked for is over: an operator can raise the rate, or lift it.
+func (p *Partition) HeldBack() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.state != nil && p.throttled(p.set.Settings.NodeID, p.topic.FollowerThrottled) && p.set.receiving.wait(p.set.Now()) > 0
+}

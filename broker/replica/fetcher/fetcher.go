@@ -164,7 +164,7 @@ func (f *fetcher) nextRequest() *kmsg.FetchRequest {
 	}
 	for id, entry := range f.stale {
 		at, ours := entry.Position(f.leader)
-		paused := ours && entry.resumeAt.After(now)
+		paused := ours && entry.resumeAt.After(now) && (entry.failures > 0 || entry.HeldBack())
 		switch {
 		case ours && !paused:
 			p := kmsg.NewFetchRequestTopicPartition()
