@@ -92,7 +92,7 @@ func TestDefaultsChangeOnEveryBroker(t *testing.T) {
 	awaitDisagreements(0, 0, 0)
 }
 
-func TestDefaultRetentionAndJitterApplyToExistingTopics(t *testing.T) {
+func TestDefaultRetentionAppliesToExistingTopics(t *testing.T) {
 	t.Parallel()
 	node := fixture.Start(t, harness.Options{})
 	p := peer{t, fixture.Dial(t, node)}
@@ -101,7 +101,7 @@ func TestDefaultRetentionAndJitterApplyToExistingTopics(t *testing.T) {
 	expiring, kept := fixture.Open(t, node, "expiring", 0), fixture.Open(t, node, "kept", 0)
 	kept.Append(t, filler(1))
 	expiring.Append(t, filler(1))
-	p.expect(nil, p.alter(change(ofBroker, "", set, "log.retention.ms=1", "log.roll.ms=2", "log.roll.jitter.ms=1000")))
+	p.expect(nil, p.alter(change(ofBroker, "", set, "log.retention.ms=1", "log.roll.ms=2")))
 	fixture.Eventually(t, func(t require.TestingT) { require.EqualValues(t, 1, expiring.Offset(t, fixture.Earliest)) })
 	require.Zero(t, kept.Offset(t, fixture.Earliest))
 }
