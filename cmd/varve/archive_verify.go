@@ -78,10 +78,10 @@ func verifyArchive(r *reading, quick bool) error {
 }
 
 // standings takes every partition for a live one if there is no catalog to go by, so that its records are checked.
-func (r *reading) standings(ctx context.Context) (func(kafka.PartitionID) inspect.Standing, error) {
+func (r *reading) standings(ctx context.Context) (func(kafka.PartitionID) inspect.Standing, bool, error) {
 	c, found, err := r.readCatalog(ctx)
 	if err != nil && r.catalogErr == nil {
-		return nil, err
+		return nil, false, err
 	}
 	partitions, deleted := map[kafka.TopicID]int32{}, map[kafka.TopicID]bool{}
 	for _, t := range c.Topics {
@@ -98,7 +98,7 @@ func (r *reading) standings(ctx context.Context) (func(kafka.PartitionID) inspec
 			return inspect.Deleted
 		}
 		return inspect.Unlisted
-	}, nil
+	}, found || err != nil, nil
 }
 
 // showVerified keeps a line of progress on a terminal until stop is called.

@@ -23,12 +23,7 @@ func (b *Bucket) checkDescription(ctx context.Context, catalog Catalog, report *
 	if markers == 0 {
 		report.Damage.add(Finding{Kind: Missing, Object: layout.Owners, Detail: "the store has no ownership marker"})
 	}
-	// A catalog is written before any commit record, so the records are listed first.
-	roots, err := b.Roots(ctx)
-	if err != nil {
-		return err
-	}
-	catalogs, err := b.checkEach(ctx, catalog.Prefix, catalog.Owns, func(name string, data []byte) error {
+	_, err = b.checkEach(ctx, catalog.Prefix, catalog.Owns, func(name string, data []byte) error {
 		// Decoding from a copy keeps trouble with the store apart from damage.
 		copied := memory.New()
 		if err := copied.Create(ctx, name, data); err != nil {
@@ -36,9 +31,6 @@ func (b *Bucket) checkDescription(ctx context.Context, catalog Catalog, report *
 		}
 		return catalog.Check(ctx, copied, name)
 	}, report)
-	if err == nil && catalogs == 0 && len(roots) > 0 {
-		report.Damage.add(Finding{Kind: Missing, Object: catalog.Prefix, Detail: "the store has no catalog, so its topics have no names"})
-	}
 	return err
 }
 

@@ -32,8 +32,8 @@ type Catalog struct {
 	Owns   func(name string) bool
 	// Check decodes one of them.
 	Check func(ctx context.Context, source Source, name string) error
-	// Standings reads the catalog as it is now.
-	Standings func(context.Context) (func(kafka.PartitionID) Standing, error)
+	// Standings reads the catalog as it is now, and says whether there is one.
+	Standings func(context.Context) (standing func(kafka.PartitionID) Standing, present bool, err error)
 }
 
 // Scope says what [Bucket.Verify] looks at.
@@ -64,7 +64,7 @@ func (b *Bucket) Verify(ctx context.Context, scope Scope, progress *Progress) (*
 			return nil, err
 		}
 	}
-	standing, err := scope.Catalog.Standings(ctx)
+	standing, _, err := scope.Catalog.Standings(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,8 @@ func (b *Bucket) Verify(ctx context.Context, scope Scope, progress *Progress) (*
 		return nil, err
 	}
 	// A topic that was created or deleted meanwhile will have looked wrong.
-	if standing, err = scope.Catalog.Standings(ctx); err != nil {
+	standing, present, err := scope.Catalog.Standings(ctx)
+	if err != nil {
 		return nil, err
 	}
 	var again []*audit
@@ -91,6 +92,9 @@ func (b *Bucket) Verify(ctx context.Context, scope Scope, progress *Progress) (*
 	}
 	for _, a := range audits {
 		a.addTo(report)
+	}
+	if !present && report.Partitions > 0 { // a cluster writes it before its first commit record
+		report.Damage.add(Finding{Kind: Missing, Object: scope.Catalog.Prefix, Detail: "the store has no catalog, so its topics have no names"})
 	}
 	report.Damage.sort()
 	report.Orphans.sort()
