@@ -3,12 +3,14 @@ package broker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"varve/broker/catalog"
 	"varve/broker/replay"
 	"varve/cache"
 	"varve/metadata/model"
@@ -20,8 +22,12 @@ import (
 
 // bucket is the node's access to the archive.
 type bucket struct {
+	store   objectstore.Store
+	catalog *catalog.Keeper
 	archive *tiering.Archive
 	reader  *tiering.Reader
+	// generation is the cluster's when the node started.
+	generation int
 	// owned says that the markers, when last read, named this cluster.
 	owned     atomic.Bool
 	outageLog rate.Sometimes
@@ -47,12 +53,13 @@ func (n *Node) openBucket(data *dataFolder) (*bucket, error) {
 		return nil, err
 	}
 	cluster := n.metadata.Image().Cluster()
-	b := &bucket{outageLog: rate.Sometimes{Interval: outageLogInterval}}
+	b := &bucket{store: store, generation: cluster.Generation, outageLog: rate.Sometimes{Interval: outageLogInterval}}
 	b.archive, err = tiering.New(tiering.Config{Store: store, DeleteDelay: n.settings.ArchiveDeleteDelay, ScratchDir: data.cacheDir, Meter: n.meter,
 		Owner: tiering.Owner{Generation: int32(cluster.Generation), ClusterID: cluster.ID}})
 	if err != nil {
 		return nil, err
 	}
+	b.catalog = catalog.NewKeeper(catalog.Config{Store: store, Archive: b.archive, Image: n.metadata.Image, DeleteDelay: n.settings.ArchiveDeleteDelay})
 	size, err := n.cacheBytes()
 	if err != nil {
 		return nil, err
@@ -69,10 +76,12 @@ func (n *Node) openBucket(data *dataFolder) (*bucket, error) {
 	return b, nil
 }
 
-// watchBucket keeps track of whose the bucket is, and purges deleted topics from it.
+// watchBucket keeps track of whose the bucket is, keeps the catalog in it, and purges deleted topics from it.
 func (n *Node) watchBucket(b *bucket) error {
 	verdict := make(chan error, 1)
 	n.loops.Go(func() { n.watchMarkers(b, verdict) })
+	n.loops.Go(func() { n.keepCatalog(b) })
+	n.every(n.settings.CatalogInterval, n.saveOffsets)
 	n.every(purgeInterval, func() { n.purge(b) })
 	if n.metadata.Image().Broker(n.settings.NodeID) != nil {
 		return nil
@@ -120,7 +129,9 @@ var errNotYetClaimed = errors.New("the controller has not yet claimed the store"
 func (n *Node) checkMarkers(b *bucket) error {
 	ctx, cancel := context.WithTimeout(n.ctx, markerTimeout)
 	defer cancel()
-	if n.metadata.Image().Cluster().StoreClaimed {
+	if cluster := n.metadata.Image().Cluster(); cluster.Generation != b.generation {
+		return fmt.Errorf("%w: the other nodes are restoring it, and this one was started without --restore; start it again", tiering.ErrUnclaimed)
+	} else if cluster.StoreClaimed {
 		return b.archive.Check(ctx)
 	}
 	if !n.metadata.IsController() && len(n.settings.Voters) > 1 {
@@ -134,11 +145,11 @@ func (n *Node) checkMarkers(b *bucket) error {
 
 // purge waits out the delete delay, which also outlasts any upload that was under way when the topic went.
 func (n *Node) purge(b *bucket) {
-	if !b.owned.Load() || !n.metadata.IsController() {
+	if !b.owned.Load() || !n.metadata.IsController() || n.metadata.Image().RetentionPaused() {
 		return
 	}
 	for _, tombstone := range n.metadata.Image().Tombstones() {
-		if time.Since(tombstone.Time) < n.settings.ArchiveDeleteDelay {
+		if time.Since(tombstone.Time) < n.settings.ArchiveDeleteDelay || !b.catalog.Buried(tombstone.Topic) {
 			continue
 		}
 		err := b.archive.Purge(n.ctx, tombstone.Topic)
@@ -153,7 +164,10 @@ func (n *Node) purge(b *bucket) {
 }
 
 func (n *Node) bucketFailed(b *bucket, err error) {
-	if n.ctx.Err() == nil {
+	if errors.Is(err, tiering.ErrSuperseded) && b.owned.Swap(false) {
+		n.logger.Error("uploads and deletions are stopped", "cause", err)
+		n.replicas.SetArchiving(false)
+	} else if n.ctx.Err() == nil {
 		b.outageLog.Do(func() { n.logger.Warn("cannot use the bucket; still trying", "error", err) })
 	}
 }

@@ -58,6 +58,10 @@ type coordinator interface {
 }
 
 func (n *Node) coordinate(topic string, index int32, term *replica.Term) {
+	if topic == kafka.OffsetsTopic && !n.settings.Replay { // whose groups are its own, and have no copy in the catalog
+		n.coordinateGroups(index, term)
+		return
+	}
 	var c coordinator = n.groups
 	if topic == kafka.TransactionsTopic {
 		c = n.transactions

@@ -77,6 +77,7 @@ func (n *Node) cacheBytes() (int64, error) {
 // openReplicas recovers the logs and readies what drives them. They are closed in the order that leaves nothing
 // writing to a log when it is flushed.
 func (n *Node) openReplicas(data *dataFolder, b *bucket) (err error) {
+	n.offsets.bucket, n.offsets.led = b, map[int32]*offsetLog{}
 	if err := n.openCoordinators(); err != nil {
 		return err
 	}
@@ -85,7 +86,7 @@ func (n *Node) openReplicas(data *dataFolder, b *bucket) (err error) {
 		BrokerEpoch: func() int64 { return n.replicas.BrokerEpoch() }})
 	n.replicas, err = replica.Open(replica.Config{
 		Settings: n.settings, Folder: data.logs, Metadata: n.metadata, Archive: b.archive, Cold: b.reader, Logger: n.logger,
-		Now: time.Now, Schedule: chores.Schedule, Follow: fetchers.Follow, Coordinate: n.coordinate,
+		Now: time.Now, Schedule: chores.Schedule, Follow: fetchers.Follow, Coordinate: n.coordinate, Introduce: b.catalog.Introduce,
 	}, logWorkers)
 	if err == nil {
 		n.undo = append(n.undo, func() error { return n.replicas.Close(logWorkers) })

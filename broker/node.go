@@ -36,6 +36,7 @@ type Node struct {
 	server   *api.Server
 
 	groups       *group.Coordinator
+	offsets      offsetLogs
 	transactions *txn.Coordinator
 	relay        *relay.Relay
 
@@ -72,6 +73,9 @@ func (n *Node) start(ctx context.Context) error {
 	if err := data.logs.Claim(n.metadata.Image().Cluster().ID, n.settings.NodeID); err != nil {
 		return err
 	}
+	if err := n.takeOver(ctx, data.store); err != nil {
+		return err
+	}
 	bucket, err := n.openBucket(data)
 	if err != nil {
 		return err
@@ -100,6 +104,9 @@ func (n *Node) start(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := n.rebuild(ctx, bucket); err != nil {
+		return err
+	}
 	for i, listener := range n.ports.clients {
 		n.server.Serve(listener, n.settings.Listeners[i].Name)
 	}
@@ -115,11 +122,7 @@ func (n *Node) openMetadata(ctx context.Context) (err error) {
 	s := n.settings
 	config := metadata.Config{
 		Dir: s.MetadataDir, Node: s.NodeID, Raft: peerEndpoint(s.Raft), Metadata: peerEndpoint(s.Metadata),
-		Logger: n.logger, Meter: n.meter,
-		Policy: func(image *model.Image, topic *model.Topic) controller.Policy {
-			t := s.At(image).Topic(topic.Name, topic.Config, partitionHolders(image))
-			return controller.Policy{MinISR: t.MinInsyncReplicas, Unclean: t.UncleanLeaderElection}
-		},
+		Logger: n.logger, Meter: n.meter, Policy: n.policy,
 	}
 	if s.AutoLeaderRebalance {
 		config.PreferredInterval = s.LeaderImbalanceCheckInterval
@@ -132,6 +135,11 @@ func (n *Node) openMetadata(ctx context.Context) (err error) {
 	}
 	n.undo = append(n.undo, n.metadata.Close)
 	return nil
+}
+
+func (n *Node) policy(image *model.Image, topic *model.Topic) controller.Policy {
+	t := n.settings.At(image).Topic(topic.Name, topic.Config, partitionHolders(image))
+	return controller.Policy{MinISR: t.MinInsyncReplicas, Unclean: t.UncleanLeaderElection}
 }
 
 func partitionHolders(image *model.Image) int {

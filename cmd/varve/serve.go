@@ -30,6 +30,7 @@ func serveCommand() *cobra.Command {
 		{"node-id", "node.id", "this node's `ID` (default 1)"},
 		{"rack", "broker.rack", "the `NAME` of this node's zone"},
 		{"voters", "varve.voters", "the raft group, as `ID=HOST[:PORT],…` (default: this node alone)"},
+		{"restore", "varve.restore", "let an empty cluster take over a store that is at this `GENERATION`; the first is 1"},
 		{"insecure", "varve.insecure", "allow binding beyond loopback without authentication"},
 	}
 	return nodeVerb(&cobra.Command{
