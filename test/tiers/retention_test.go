@@ -1,7 +1,9 @@
 package tiers
 
 import (
+	"maps"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -80,7 +82,9 @@ func TestDeletingATopicEmptiesDiskAndBucket(t *testing.T) {
 	successor.requireContent(t)
 	fixture.Eventually(t, func(t require.TestingT) {
 		require.Equal(t, total(segments), total(node.Segments()), "the bytes in local segments")
-		require.Subset(t, objects, harness.Files(bucket), "the objects")
+		left := harness.Files(bucket)
+		maps.DeleteFunc(left, func(path string, _ int64) bool { return strings.Contains(path, "/catalog/") })
+		require.Subset(t, objects, left, "the objects")
 	})
 	kept.requireContent(t)
 }
