@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"varve/broker/pause"
 	"varve/wire/batch"
 	"varve/wire/kafka"
 )
@@ -49,11 +50,11 @@ func (s *Shard[M]) start() {
 func (s *Shard[M]) load() {
 	began := time.Now()
 	build, end, err := s.read()
-	for pause := retryPause; err != nil; pause = min(2*pause, maxRetryPause) {
+	for wait := retryPause; err != nil; wait = min(2*wait, maxRetryPause) {
 		if s.ctx.Err() == nil {
 			s.Logger.Error("cannot load a coordinator's partition; trying again", "error", err)
 		}
-		if !s.sleep(pause) {
+		if !pause.For(s.ctx, wait) {
 			return
 		}
 		build, end, err = s.read()
@@ -61,7 +62,7 @@ func (s *Shard[M]) load() {
 	// The log's tail may hold writes that the last leader acknowledged, and ones that it did not. We cannot tell
 	// them apart, so we serve neither until all of it is safe.
 	for end > 0 && s.log.Await(s.ctx, end) != nil {
-		if !s.sleep(retryPause) {
+		if !pause.For(s.ctx, retryPause) {
 			return
 		}
 	}
@@ -85,16 +86,6 @@ func (s *Shard[M]) read() (build func(time.Time) M, end kafka.Offset, err error)
 
 // Go runs work in the background. Its context ends when the shard resigns. Only [Config.Stepped] may call it.
 func (s *Shard[M]) Go(work func(context.Context)) { s.set.running.Go(func() { work(s.ctx) }) }
-
-// sleep reports whether the shard is still led afterwards.
-func (s *Shard[M]) sleep(pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-s.ctx.Done():
-		return false
-	}
-}
 
 // run makes event one step of the machine, and acts on what the step leaves behind.
 func (s *Shard[M]) run(event func(M)) error {
@@ -141,7 +132,7 @@ func (s *Shard[M]) awaitWrites(end kafka.Offset) {
 	for more := true; more; {
 		if err := s.log.Await(s.ctx, end); err != nil {
 			s.Tell(func(m M) { m.Stall(err) })
-			more = s.sleep(retryPause)
+			more = pause.For(s.ctx, retryPause)
 			continue
 		}
 		more = false

@@ -9,21 +9,22 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/pause"
 	"varve/broker/txn"
 	"varve/wire/kafka"
 )
 
 // Deliver is [txn.Config.Deliver]. It follows each partition's leader, however long it takes there to be one.
 func (r *Relay) Deliver(ctx context.Context, markers txn.Markers) error {
-	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+	for wait := firstPause; ; wait = min(2*wait, maxPause) {
 		var cause error
 		if markers.Partitions, cause = r.deliverOnce(ctx, markers); len(markers.Partitions) == 0 {
 			return nil
 		}
-		if !sleep(ctx, pause) {
+		if !pause.For(ctx, wait) {
 			return ctx.Err()
 		}
-		if first := markers.Partitions[0]; pause == maxPause {
+		if first := markers.Partitions[0]; wait == maxPause {
 			r.complaints.Do(func() {
 				r.config.Logger.Warn("a transaction cannot end until its markers are written; trying again", "producer", markers.Producer.ID,
 					"partitions", len(markers.Partitions), "topic", first.Topic, "partition", first.Index, "cause", cause)

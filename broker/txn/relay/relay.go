@@ -8,12 +8,12 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/time/rate"
 
+	"varve/broker/pause"
 	"varve/broker/shard"
 	"varve/broker/txn"
 	"varve/metadata/model"
@@ -76,20 +76,10 @@ func (r *Relay) call(ctx context.Context, node kafka.NodeID, request kmsg.Reques
 
 // cancelIfLost spares a call the rest of its timeout once its node, which may be frozen or cut off, counts as dead.
 func (r *Relay) cancelIfLost(ctx context.Context, node kafka.NodeID, cancel func()) {
-	for sleep(ctx, watchInterval) {
+	for pause.For(ctx, watchInterval) {
 		if r.config.Image().Live(node) == nil {
 			cancel()
 		}
-	}
-}
-
-// sleep returns false if ctx ends first.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 
