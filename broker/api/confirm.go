@@ -63,7 +63,12 @@ func (s *Server) confirm(ctx context.Context, image *model.Image, w writer, writ
 		if writes = nil; len(asked) == 0 {
 			return
 		}
+		// The relay's image is no older than this one.
+		coordinator := coordinatorPartition(image, kafka.TransactionsTopic, w.id)
 		for i, err := range s.relay.Add(ctx, add) {
+			if err == nil && (coordinator == nil || !asked[i].opening.Heeds(coordinator.LeaderEpoch)) {
+				err = kerr.NotCoordinator
+			}
 			if err == nil && s.abortOrphan(ctx, asked[i].partition, asked[i].state.Topic, w.producer) != nil {
 				err = kerr.ConcurrentTransactions
 			}

@@ -18,6 +18,8 @@ type Opening struct {
 	// anywhere, from having a later batch accepted after an earlier one was told to try again.
 	firstSequence int32
 	confirmed     bool
+	// coordinatorEpoch is that of the producer's last marker here, or -1.
+	coordinatorEpoch int32
 }
 
 // Open must come before the coordinator is asked about a transactional write that starts at a sequence number.
@@ -28,7 +30,8 @@ func (p *Partition) Open(producer kafka.Producer, sequence int32) *Opening {
 	if p.term == nil {
 		return nil
 	}
-	if standing := p.log.Standing(producer.ID); producer.Epoch < standing.Epoch || standing.IsOpen(producer.Epoch) {
+	standing := p.log.Standing(producer.ID)
+	if producer.Epoch < standing.Epoch || standing.IsOpen(producer.Epoch) {
 		return nil
 	}
 	t := p.term
@@ -37,11 +40,17 @@ func (p *Partition) Open(producer kafka.Producer, sequence int32) *Opening {
 		if t.openings == nil || len(t.openings) >= maxOpenings {
 			t.openings = map[int64]*Opening{}
 		}
-		o = &Opening{term: t, producer: producer, firstSequence: sequence}
+		o = &Opening{term: t, producer: producer, firstSequence: sequence, coordinatorEpoch: standing.CoordinatorEpoch}
 		t.openings[producer.ID] = o
 	}
 	o.firstSequence = min(o.firstSequence, sequence)
 	return o
+}
+
+// Heeds reports whether the word of a coordinator under that epoch counts. One that a successor's marker has passed
+// may still take a transaction that has ended for ongoing.
+func (o *Opening) Heeds(coordinator kafka.LeaderEpoch) bool {
+	return int32(coordinator) >= o.coordinatorEpoch
 }
 
 // Confirm records the coordinator's word. It returns false if the opening is void, and must be made again.

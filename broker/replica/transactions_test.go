@@ -51,6 +51,15 @@ func TestFirstWriteNeedsAConfirmationThatNoMarkerHasOvertaken(t *testing.T) {
 	require.ErrorIs(t, err, kerr.InvalidTxnState)
 }
 
+func TestDeposedCoordinatorCannotConfirmAWriteAfterItsSuccessorsMarker(t *testing.T) {
+	n, producer := newNode(t, nil), kafka.Producer{ID: 5}
+	require.NoError(t, n.start())
+	require.True(t, n.partition().Open(producer, 0).Heeds(0))
+	require.NoError(t, n.mark(producer, 3, false))
+	require.False(t, n.partition().Open(producer, 0).Heeds(2))
+	require.True(t, n.partition().Open(producer, 0).Heeds(3))
+}
+
 func TestStaleMarkersAreRefusedAfterARestart(t *testing.T) {
 	n, producer := newNode(t, map[string]string{"varve.archive.lag.ms": "100"}), kafka.Producer{ID: 5, Epoch: 1}
 	require.NoError(t, n.start())
