@@ -77,6 +77,10 @@ func (n *nemesis) deal() (hand []kind) {
 	size := 1 + n.plan.IntN(maxOverlap)
 	if n.hurried {
 		size = maxOverlap
+		// No two of these share a round, so they must not be left for last.
+		if i := slices.IndexFunc(n.deck, func(k kind) bool { return k.scope == oneDisk }); i > 0 {
+			n.deck[0], n.deck[i] = n.deck[i], n.deck[0]
+		}
 	}
 	n.deck = slices.DeleteFunc(n.deck, func(next kind) bool {
 		fits := len(hand) < size && !slices.ContainsFunc(hand, func(held kind) bool { return clash(held.scope, next.scope) })
@@ -123,7 +127,7 @@ func (n *nemesis) round(hand []kind) {
 		})
 	}
 	// Some faults end before anybody has noticed them, and some outlast leases and clients' timeouts.
-	n.pause(0, time.Second, 2500*time.Millisecond, 4*time.Second, 5*time.Second, 7*time.Second)
+	n.pause(4*time.Second, 0, 4*time.Second, time.Second, 2500*time.Millisecond, 5*time.Second, 7*time.Second)
 	n.plan.Shuffle(len(ends), reflect.Swapper(ends))
 	for _, end := range ends {
 		end()
@@ -133,7 +137,7 @@ func (n *nemesis) round(hand []kind) {
 	n.pause(0, time.Second, 2*time.Second)
 }
 
-// pause chooses from the shorter two thirds when hurried.
+// pause chooses from the first two thirds when hurried.
 func (n *nemesis) pause(choices ...time.Duration) {
 	if n.hurried {
 		choices = choices[:len(choices)*2/3]

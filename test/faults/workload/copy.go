@@ -42,10 +42,13 @@ func (w *Workload) copyLedger(ctx context.Context, f flow, round int) {
 	}
 	ctx, cancel := lifetime(ctx, round+2)
 	defer cancel()
-	for sleep(ctx, copyInterval) && c.mayGoOn() {
+	for pause := copyInterval; sleep(ctx, pause) && c.mayGoOn(); {
 		fetches := c.session.PollRecords(ctx, maxCopies)
 		if w.checkErrors(c.name, fetches); fetches.NumRecords() > 0 && c.copy(fetches.Records()) != nil {
 			return
+		}
+		if pause = copyInterval; fetches.NumRecords() > maxCopies/10 {
+			pause = 0 // it is behind
 		}
 	}
 }

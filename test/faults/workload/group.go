@@ -95,7 +95,7 @@ func (w *Workload) beMember(ctx context.Context, g readingGroup, vanish bool) {
 		}
 		client.AllowRebalance()
 	}
-	if vanish {
+	if vanish && w.writers.ctx.Err() == nil { // later it would only hold up the end
 		end = vanishers
 		disconnect()
 	}

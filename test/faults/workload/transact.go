@@ -19,7 +19,7 @@ const (
 	// transactionTimeout is for how long an abandoned transaction holds up readers and uploads.
 	transactionTimeout = 3 * time.Second
 	// transactionPause comes before each transaction and in its middle, where consumers could see too much.
-	transactionPause = 150 * time.Millisecond
+	transactionPause = 70 * time.Millisecond
 )
 
 // flow is one of Kafka's two ways to run a transaction.
