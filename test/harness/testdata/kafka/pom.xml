@@ -7,8 +7,6 @@
   <packaging>pom</packaging>
   <properties>
     <kafka.version>4.4.0</kafka.version>
-    <!-- The connectors run on the 4.4 runtime. -->
-    <connectors.version>4.3.1</connectors.version>
   </properties>
   <dependencies>
     <dependency>
@@ -30,16 +28,6 @@
       <groupId>org.apache.kafka</groupId>
       <artifactId>connect-runtime</artifactId>
       <version>${kafka.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.kafka</groupId>
-      <artifactId>connect-file</artifactId>
-      <version>${connectors.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.kafka</groupId>
-      <artifactId>connect-mirror</artifactId>
-      <version>${connectors.version}</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

@@ -1,0 +1,29 @@
+<!-- Only names the jars of MirrorMaker 2 and the file connectors; .ci/install copies them to the tools folder. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>varve</groupId>
+  <artifactId>connectors</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <properties>
+    <!-- These use classes that Kafka 4.4 has moved, so they bring their own client and runtime. -->
+    <kafka.version>4.3.1</kafka.version>
+  </properties>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>connect-file</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>connect-mirror</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
