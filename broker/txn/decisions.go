@@ -201,6 +201,9 @@ func (m *machine) decide(e *entry, r End, spareID int64, reply func(grant)) {
 // repeatEnd answers a request to end a transaction that has ended, by an earlier try or by its timeout.
 func (m *machine) repeatEnd(e *entry, r End, spareID int64, reply func(grant)) {
 	switch {
+	case r.Commit && r.Bump && e.phase == completeAbort:
+		// It timed out. Kafka Streams recovers from this answer, which the old flow gets too, and dies of the next.
+		refusing(reply)(kerr.ProducerFenced)
 	case r.Commit && e.phase != completeCommit, !r.Commit && e.phase != completeAbort:
 		refusing(reply)(kafka.Errorf(kerr.InvalidTxnState, "the transaction's state is %s", e.phase))
 	case e.producer.Epoch <= maxEpoch:

@@ -93,7 +93,7 @@ func timeout(s site) {
 	p := s.producer("timeout", flow(true), 2*time.Second)
 	p.write("timeout", "abandoned")
 	require.Empty(s.t, s.committed("timeout", 0))
-	require.ErrorIs(s.t, p.end(true), kerr.InvalidTxnState)
+	require.ErrorIs(s.t, p.end(true), kerr.ProducerFenced)
 	p.abort()
 }
 
