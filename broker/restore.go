@@ -9,6 +9,7 @@ import (
 
 	"varve/broker/catalog"
 	"varve/metadata/model"
+	"varve/metadata/settings"
 	"varve/objectstore"
 )
 
@@ -16,7 +17,9 @@ func (n *Node) restorer(store objectstore.Store) catalog.Restorer {
 	return catalog.Restorer{
 		Store: store, Image: n.metadata.Image, Update: n.metadata.Update, Brokers: n.settings.RestoreBrokers,
 		Workers: restoreWorkers, Logger: n.logger,
-		MinISR: func(image *model.Image, topic *model.Topic) int { return n.policy(image, topic).MinISR },
+		Settings: func(image *model.Image, topic *model.Topic) settings.Topic {
+			return n.settings.At(image).Topic(topic.Name, topic.Config, partitionHolders(image))
+		},
 	}
 }
 

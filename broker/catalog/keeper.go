@@ -44,10 +44,11 @@ func NewKeeper(config Config) *Keeper {
 	return k
 }
 
-// Publish writes the image's catalog, unless the bucket's current one says the same or is newer.
+// Publish writes the image's catalog, unless the bucket's current one says the same or is newer. During a restore
+// the earlier generation's stays current, since the image still lacks some of it.
 func (k *Keeper) Publish(ctx context.Context) error {
 	image := k.config.Image()
-	if err := k.config.Archive.Superseded(); err != nil {
+	if err := k.config.Archive.Superseded(); err != nil || image.Cluster().Restoring != "" {
 		return err
 	}
 	current, err := k.current(ctx)

@@ -11,6 +11,7 @@ import (
 
 	"varve/metadata/controller"
 	"varve/metadata/model"
+	"varve/metadata/settings"
 	"varve/objectstore"
 	"varve/tiering"
 	"varve/tiering/inspect"
@@ -34,8 +35,8 @@ type Restorer struct {
 	Image func() *model.Image
 	// Update commits what build makes of the newest image, and starts over after a conflict.
 	Update func(ctx context.Context, build func(*model.Image) (model.Txn, error)) error
-	// MinISR is a topic's effective min.insync.replicas.
-	MinISR func(*model.Image, *model.Topic) int
+	// Settings returns those that are in force for a topic.
+	Settings func(*model.Image, *model.Topic) settings.Topic
 	// Brokers is how many brokers to wait for, besides every voter, before partitions are placed.
 	Brokers int
 	// Workers is how many roots are read at once. With 1 no goroutine is started.
@@ -191,7 +192,7 @@ func (r Restorer) rebuildTopic(ctx context.Context, t Topic, roots inspect.Roots
 		if err != nil {
 			return model.Txn{}, err
 		}
-		return model.RestoreTopic(image, topic, assignment, r.MinISR(image, &topic), archived)
+		return model.RestoreTopic(image, topic, assignment, r.Settings(image, &topic).MinInsyncReplicas, archived)
 	})
 }
 
