@@ -26,6 +26,7 @@ type feature struct {
 func features() []feature {
 	return []feature{
 		{"eligible.leader.replicas.version", 1, "eligible leader replicas are always tracked"},
+		{"group.version", 1, "the classic protocol is served as well"},
 		{"kraft.version", 1, "voters can always be added and removed"},
 		{"metadata.version", 33, "it only tells tools that the protocol is that of Kafka 4.4; Varve's metadata has a format of its own"},
 		{"transaction.version", txn.BumpingVersion, "clients that know only the older flow are served as well"},

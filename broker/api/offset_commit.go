@@ -16,7 +16,7 @@ import (
 
 func (s *Server) offsetCommit(c *call, req *kmsg.OffsetCommitRequest) kmsg.Response {
 	commit := group.Commit{
-		Group: req.Group, Generation: req.Generation, RetentionMillis: req.RetentionTimeMillis,
+		Group: req.Group, Generation: req.Generation, RetentionMillis: req.RetentionTimeMillis, BeforeEpochs: req.Version < 9,
 		Identity: group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
 	}
 	var codes []*int16 // where the outcome of each position goes

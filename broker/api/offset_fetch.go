@@ -4,6 +4,8 @@ package api
 // partition that is named twice is answered once, so that a small request cannot ask for a huge reply.
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -20,7 +22,14 @@ func (s *Server) offsetFetch(_ *call, req *kmsg.OffsetFetchRequest) kmsg.Respons
 	}
 	resp := kmsg.NewPtrOffsetFetchResponse()
 	for _, asked := range firstOfEach(req.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }) {
-		topics, err := s.fetchOffsets(asked.Group, asked.Topics, req.Version >= 10, req.RequireStable)
+		var topics []fetchedTopic
+		var err error
+		if req.Version >= 9 && (asked.MemberID != nil || asked.MemberEpoch >= 0) {
+			err = s.groups.CheckFetcher(asked.Group, *cmp.Or(asked.MemberID, new("")), asked.MemberEpoch)
+		}
+		if err == nil {
+			topics, err = s.fetchOffsets(asked.Group, asked.Topics, req.Version >= 10, req.RequireStable)
+		}
 		resp.Groups = append(resp.Groups, kmsg.OffsetFetchResponseGroup{Group: asked.Group, Topics: topics, ErrorCode: kafka.Code(err)})
 	}
 	return resp

@@ -40,6 +40,8 @@ func table() []endpoint {
 		row(0, 5, listFrameBytes, (*Server).syncGroup),
 		row(0, 4, controlFrameBytes, (*Server).heartbeat),
 		row(0, 5, listFrameBytes, (*Server).leaveGroup),
+		row(0, 1, listFrameBytes, (*Server).consumerGroupHeartbeat),
+		row(0, 1, controlFrameBytes, (*Server).consumerGroupDescribe),
 		row(2, 10, listFrameBytes, (*Server).offsetCommit),
 		row(1, 10, listFrameBytes, (*Server).offsetFetch),
 		row(0, 6, controlFrameBytes, (*Server).describeGroups),

@@ -40,7 +40,7 @@ func (s *Server) txnOffsetCommit(c *call, req *kmsg.TxnOffsetCommitRequest) kmsg
 		}
 	}
 	for i, err := range s.commitInTransaction(c.ctx, image, w, commit) {
-		if req.Version < 6 && errors.Is(err, kerr.GroupIDNotFound) {
+		if req.Version < 6 && (errors.Is(err, kerr.GroupIDNotFound) || errors.Is(err, kerr.StaleMemberEpoch)) {
 			err = kerr.IllegalGeneration
 		}
 		*codes[i] = kafka.Code(err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/shard/shardtest"
 	"varve/wire/kafka"
 )
 
@@ -19,6 +20,7 @@ type client struct {
 	instance   *string
 	generation int32
 	peers      []string // as the leader learns them
+	consuming
 }
 
 func (w *world) client(name string) *client {
@@ -44,18 +46,21 @@ func (cl *client) generationFor(c command) int32 {
 func (w *world) join(c command) {
 	cl := w.client(c.args[0])
 	who := cl.identity(c)
-	cl.instance = who.InstanceID
+	cl.instance, cl.busy = who.InstanceID, true
+	if cl.owned = nil; c.text("owned", "") != "" {
+		cl.owned = strings.Split(c.text("owned", ""), ",")
+	}
 	req := &kmsg.JoinGroupRequest{
 		Version: int16(c.number("v", 3)), Group: c.group(), MemberID: who.MemberID, InstanceID: who.InstanceID,
 		ProtocolType:           c.text("type", consumerProtocol),
 		SessionTimeoutMillis:   int32(c.duration("session", 10*time.Second).Milliseconds()),
 		RebalanceTimeoutMillis: int32(c.duration("rebalance", 30*time.Second).Milliseconds()),
 	}
-	metadata := (&kmsg.ConsumerMemberMetadata{Topics: strings.Split(c.text("topics", "t"), ",")}).AppendTo(nil)
+	metadata := subscriptionOf(strings.Split(c.text("topics", "t"), ","), cl.owned)
 	for name := range strings.FieldsFuncSeq(c.text("protocols", "range"), func(r rune) bool { return r == ',' }) {
 		req.Protocols = append(req.Protocols, kmsg.JoinGroupRequestProtocol{Name: name, Metadata: []byte(c.text("metadata", string(metadata)))})
 	}
-	reply := once(w, func(resp *kmsg.JoinGroupResponse) { w.joined(cl, resp) })
+	reply := shardtest.Once(w.waiting, func(resp *kmsg.JoinGroupResponse) { w.joined(cl, resp) })
 	j, err := parseJoin(w.config, Client{ID: cl.name, Host: "/" + cl.name}, req)
 	if err != nil {
 		reply(joinRefusal(req.MemberID, err))
@@ -65,7 +70,7 @@ func (w *world) join(c command) {
 }
 
 func (w *world) joined(cl *client, resp *kmsg.JoinGroupResponse) {
-	cl.id = resp.MemberID
+	cl.id, cl.busy, cl.code = resp.MemberID, false, resp.ErrorCode
 	if resp.ErrorCode != 0 {
 		w.say("%s join: %s %s", cl.name, showCode(resp.ErrorCode), resp.MemberID)
 		return
@@ -95,17 +100,24 @@ func (w *world) sync(c command) {
 	if name, ok := c.options["protocol"]; ok {
 		req.Protocol = &name
 	}
-	for _, peer := range cl.peers {
+	for i, peer := range cl.peers {
 		if peer != c.text("omit", "") {
 			share := c.text("share", shareOf(peer, req.Generation))
+			if w.realShares && c.text("share", "") == "" {
+				share = w.realShare(i, len(cl.peers), c.text("userdata", ""))
+			}
 			req.GroupAssignment = append(req.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: peer, MemberAssignment: []byte(share)})
 		}
 	}
 	asker := &client{id: req.MemberID, generation: req.Generation}
+	cl.busy = true
 	w.step(func() {
-		w.machine.sync(req, once(w, func(resp *kmsg.SyncGroupResponse) {
-			w.say("%s sync: %s %s", cl.name, showCode(resp.ErrorCode), resp.MemberAssignment)
-			if resp.ErrorCode == 0 {
+		w.machine.sync(req, shardtest.Once(w.waiting, func(resp *kmsg.SyncGroupResponse) {
+			w.say("%s sync: %s %s", cl.name, showCode(resp.ErrorCode), showShare(resp.MemberAssignment))
+			if cl.busy, cl.code = false, resp.ErrorCode; resp.ErrorCode == 0 {
+				if w.realShares {
+					w.take(cl, partitionsIn(resp.MemberAssignment))
+				}
 				w.onShare(req.Group, asker, resp.MemberAssignment)
 			}
 		}))
@@ -117,7 +129,8 @@ func (w *world) heartbeat(c command) {
 	for _, name := range c.args {
 		cl := w.client(name)
 		w.step(func() {
-			w.say("%s heartbeat: %s", name, showErrors(w.machine.heartbeat(c.group(), cl.generationFor(c), cl.identity(c))))
+			cl.code = kafka.Code(w.machine.heartbeat(c.group(), cl.generationFor(c), cl.identity(c)))
+			w.say("%s heartbeat: %s", name, showCode(cl.code))
 		})
 	}
 }
@@ -127,9 +140,10 @@ func (w *world) leave(c command) {
 	var leaving []Identity
 	for _, name := range c.args {
 		leaving = append(leaving, w.client(name).identity(c))
+		w.client(name).owned = nil
 	}
 	w.step(func() {
-		w.machine.leave(c.group(), leaving, once(w, func(outcomes []error) { w.say("leave: %s", showErrors(outcomes...)) }))
+		w.machine.leave(c.group(), leaving, shardtest.Once(w.waiting, func(outcomes []error) { w.say("leave: %s", showErrors(outcomes...)) }))
 	})
 }
 
@@ -149,19 +163,19 @@ func (w *world) commit(c command) {
 	cl := w.client(c.args[0])
 	commit := Commit{
 		Group: c.group(), Generation: cl.generationFor(c), Identity: cl.identity(c),
-		RetentionMillis: c.duration("retention", -time.Millisecond).Milliseconds(),
+		RetentionMillis: c.duration("retention", -time.Millisecond).Milliseconds(), BeforeEpochs: c.number("v", 9) < 9,
 	}
 	if id := c.number("producer", -1); id >= 0 {
 		commit.Transaction = &kafka.Producer{ID: int64(id)}
 	}
 	partitions, offsets := parsePartitions(c.args[1:])
 	for i, p := range partitions {
-		id := kafka.TopicID{byte(c.number("topic-id", int(w.topics[p.Topic][0])))}
+		id := kafka.TopicID{byte(c.number("topic-id", int(w.config.TopicID(p.Topic)[0])))}
 		position := Position{id, offsets[i], kafka.LeaderEpoch(c.number("epoch", -1)), c.text("metadata", ""), false}
 		commit.Positions = append(commit.Positions, PartitionPosition{p, position})
 	}
 	w.step(func() {
-		w.machine.commit(commit, once(w, func(outcomes []error) {
+		w.machine.commit(commit, shardtest.Once(w.waiting, func(outcomes []error) {
 			w.say("%s commit: %s", cl.name, showErrors(outcomes...))
 			w.onCommit(commit, outcomes)
 		}))
@@ -173,7 +187,7 @@ func (w *world) marker(c command) {
 	r := markerRecord{producer: kafka.Producer{ID: int64(c.number("producer", 0))}}
 	r.Commit = c.args[0] == "commit"
 	w.step(func() {
-		w.machine.Write("", []record{r}, once(w, func(err error) { w.say("marker: %s", showErrors(err)) }))
+		w.machine.Write("", []record{r}, shardtest.Once(w.waiting, func(err error) { w.say("marker: %s", showErrors(err)) }))
 	})
 }
 
@@ -202,7 +216,7 @@ func (w *world) fetch(c command) {
 func (w *world) deleteOffsets(c command) {
 	partitions, _ := parsePartitions(c.args)
 	w.step(func() {
-		w.machine.deleteOffsets(c.group(), partitions, once(w, func(result outcome[[]error]) {
+		w.machine.deleteOffsets(c.group(), partitions, shardtest.Once(w.waiting, func(result outcome[[]error]) {
 			w.say("delete-offsets: %s [%s]", showErrors(result.err), showErrors(result.value...))
 		}))
 	})
@@ -210,7 +224,7 @@ func (w *world) deleteOffsets(c command) {
 
 func (w *world) delete(c command) {
 	w.step(func() {
-		w.machine.deleteGroup(c.group(), once(w, func(err error) { w.say("delete: %s", showErrors(err)) }))
+		w.machine.deleteGroup(c.group(), shardtest.Once(w.waiting, func(err error) { w.say("delete: %s", showErrors(err)) }))
 	})
 }
 
@@ -222,7 +236,7 @@ func (w *world) describe(c command) {
 	}
 	w.say("%s %s %s", g.State, g.ProtocolType, g.Protocol)
 	for _, m := range g.Members {
-		w.say("%s from %s, %d bytes of metadata %s", m.MemberID, m.ClientHost, len(m.ProtocolMetadata), m.MemberAssignment)
+		w.say("%s from %s, %d bytes of metadata %s", m.MemberID, m.ClientHost, len(m.ProtocolMetadata), showShare(m.MemberAssignment))
 	}
 }
 

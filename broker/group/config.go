@@ -3,6 +3,7 @@ package group
 import (
 	"time"
 
+	"varve/broker/group/consumer"
 	"varve/wire/kafka"
 )
 
@@ -17,6 +18,13 @@ type Config struct {
 	RetentionCheckInterval time.Duration // offsets.retention.check.interval.ms
 	WriteTimeout           time.Duration // offsets.commit.timeout.ms
 	MaxBatchBytes          int           // message.max.bytes
+	Upgrade, Downgrade     bool          // group.consumer.migration.policy
+
+	// ConsumerRules returns the settings of a group of the consumer protocol. It is called under a shard's lock.
+	ConsumerRules func(group string) consumer.Rules
+
+	// Topics returns the topics as they are now. It is called under a shard's lock.
+	Topics func() consumer.Topics
 
 	// Partitions returns the partition count of the offsets topic, or 0 while there is no such topic.
 	Partitions func() int32

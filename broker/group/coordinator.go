@@ -65,8 +65,8 @@ func (c *Coordinator) Close() {
 func (c *Coordinator) countGroups() map[state]int64 {
 	counts := map[state]int64{}
 	_ = c.shards.Each(func(m *machine) { // groups that are loading are not counted
-		for _, g := range m.groups {
-			counts[g.state]++
+		for _, g := range m.list() {
+			counts[state(g.GroupState)]++
 		}
 	})
 	return counts

@@ -33,7 +33,7 @@ type rig struct {
 func withRig(t *testing.T, test func(t *testing.T, r rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		reader := sdk.NewManualReader()
-		config := testConfig(func(string) kafka.TopicID { return kafka.TopicID{1} })
+		config := testConfig(newTestTopics())
 		c, err := New(config, slog.New(slog.DiscardHandler), sdk.NewMeterProvider(sdk.WithReader(reader)).Meter("test"))
 		require.NoError(t, err)
 		defer c.Close()

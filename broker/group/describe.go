@@ -1,15 +1,24 @@
 package group
 
 import (
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/wire/kafka"
 )
 
-// classicType is the type of every group here, as ListGroups names it.
-const classicType = "classic"
+// The types of group, as ListGroups names them.
+const (
+	classicType  = "classic"
+	consumerType = "consumer"
+)
 
 // describe shows protocol, metadata and assignments only of a stable group, because only then do they agree.
 func (m *machine) describe(id string) (kmsg.DescribeGroupsResponseGroup, error) {
 	described := kmsg.NewDescribeGroupsResponseGroup()
+	if m.consumerGroup(id) != nil {
+		return described, kafka.Errorf(kerr.GroupIDNotFound, "Group %s is not a classic group.", id)
+	}
 	g := m.groups[id]
 	if g == nil {
 		return described, groupNotFound(id)
@@ -37,6 +46,13 @@ func (m *machine) list() []kmsg.ListGroupsResponseGroup {
 		listed = append(listed, kmsg.ListGroupsResponseGroup{
 			Group: g.id, ProtocolType: g.protocolType, GroupState: string(g.state), GroupType: classicType,
 		})
+	}
+	for id := range m.consumers {
+		if g := m.consumerGroup(id); g != nil {
+			listed = append(listed, kmsg.ListGroupsResponseGroup{
+				Group: id, ProtocolType: consumerProtocol, GroupState: string(g.State()), GroupType: consumerType,
+			})
+		}
 	}
 	return listed
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/group/consumer"
 	"varve/broker/shard"
 )
 
@@ -72,10 +73,7 @@ type profile struct {
 	protocols        []protocol // most preferred first, with no name twice
 }
 
-type protocol struct {
-	name     string
-	metadata []byte
-}
+type protocol = consumer.Protocol
 
 // Client is where a request came from.
 type Client struct {
@@ -132,13 +130,13 @@ func (g *group) rename(mem *member, id string) {
 
 func (g *group) setProfile(mem *member, p profile) {
 	for _, old := range mem.protocols {
-		if g.supporters[old.name]--; g.supporters[old.name] == 0 {
-			delete(g.supporters, old.name)
+		if g.supporters[old.Name]--; g.supporters[old.Name] == 0 {
+			delete(g.supporters, old.Name)
 		}
 	}
 	mem.profile = p
 	for _, offered := range p.protocols {
-		g.supporters[offered.name]++
+		g.supporters[offered.Name]++
 	}
 }
 
@@ -167,7 +165,7 @@ func (g *group) findIn(generation int32, who Identity) (*member, error) {
 	return found, err
 }
 
-func (g *group) isCommon(p protocol) bool { return g.supporters[p.name] == len(g.members) }
+func (g *group) isCommon(p protocol) bool { return g.supporters[p.Name] == len(g.members) }
 
 // accepts reports whether a member with these protocols would leave the group one that all members offer.
 func (g *group) accepts(protocolType string, protocols []protocol) bool {
@@ -181,7 +179,7 @@ func (g *group) accepts(protocolType string, protocols []protocol) bool {
 func (g *group) vote() string {
 	votes, most, winner := map[string]int{}, 0, ""
 	for _, voter := range g.inOrder() {
-		choice := voter.protocols[slices.IndexFunc(voter.protocols, g.isCommon)].name
+		choice := voter.protocols[slices.IndexFunc(voter.protocols, g.isCommon)].Name
 		if votes[choice]++; votes[choice] > most {
 			most, winner = votes[choice], choice
 		}
@@ -208,7 +206,7 @@ func (g *group) subscription() func(topic string) bool {
 	for _, mem := range g.members {
 		for _, offered := range mem.protocols {
 			// Every version of the consumer's metadata starts with its version and its topics.
-			r := kbin.Reader{Src: offered.metadata}
+			r := kbin.Reader{Src: offered.Metadata}
 			r.Int16()
 			for n := r.ArrayLen(); n > 0 && r.Ok(); n-- {
 				topics[r.String()] = true
@@ -223,8 +221,8 @@ func (g *group) subscription() func(topic string) bool {
 
 func (p profile) metadata(name string) []byte {
 	for _, offered := range p.protocols {
-		if offered.name == name {
-			return offered.metadata
+		if offered.Name == name {
+			return offered.Metadata
 		}
 	}
 	return nil
@@ -232,7 +230,7 @@ func (p profile) metadata(name string) []byte {
 
 func (p profile) hasSameProtocols(other profile) bool {
 	return slices.EqualFunc(p.protocols, other.protocols, func(a, b protocol) bool {
-		return a.name == b.name && bytes.Equal(a.metadata, b.metadata)
+		return a.Name == b.Name && bytes.Equal(a.Metadata, b.Metadata)
 	})
 }
 
@@ -271,7 +269,7 @@ func restoreGroup(id string, value *kmsg.GroupMetadataValue) *group {
 			client:           Client{stored.ClientID, stored.ClientHost},
 			sessionTimeout:   millis(stored.SessionTimeoutMillis),
 			rebalanceTimeout: millis(stored.RebalanceTimeoutMillis),
-			protocols:        []protocol{{g.protocol, stored.Subscription}},
+			protocols:        []protocol{{Name: g.protocol, Metadata: stored.Subscription}},
 		}).assignment = stored.Assignment
 	}
 	return g

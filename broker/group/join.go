@@ -52,8 +52,8 @@ func parseJoin(config Config, client Client, req *kmsg.JoinGroupRequest) (joinRe
 		if len(offered.Name) > maxNameBytes || len(offered.Metadata) > config.MaxBatchBytes {
 			return j, kerr.InvalidRequest
 		}
-		if !slices.ContainsFunc(j.protocols, func(p protocol) bool { return p.name == offered.Name }) {
-			j.protocols = append(j.protocols, protocol{offered.Name, bytes.Clone(offered.Metadata)})
+		if !slices.ContainsFunc(j.protocols, func(p protocol) bool { return p.Name == offered.Name }) {
+			j.protocols = append(j.protocols, protocol{Name: offered.Name, Metadata: bytes.Clone(offered.Metadata)})
 		}
 	}
 	return j, nil
@@ -97,6 +97,10 @@ func (g *group) answerJoin(mem *member, resp *kmsg.JoinGroupResponse) {
 }
 
 func (m *machine) join(j joinRequest, reply func(*kmsg.JoinGroupResponse)) {
+	if g := m.consumerGroup(j.group); g != nil && g.Size() > 0 {
+		m.joinAsGuest(g, j, reply)
+		return
+	}
 	if m.groups[j.group] == nil {
 		err := m.checkNewGroup(j.group)
 		if j.MemberID != "" {
@@ -106,8 +110,14 @@ func (m *machine) join(j joinRequest, reply func(*kmsg.JoinGroupResponse)) {
 			reply(joinRefusal(j.MemberID, err))
 			return
 		}
+		m.groups[j.group] = newGroup(j.group, m.Now)
+		if vacated := m.consumers[j.group]; vacated != nil {
+			// Its offsets stay, and are kept for as long as they would have been.
+			m.groups[j.group].protocolType, m.groups[j.group].since = consumerProtocol, vacated.EmptySince()
+			m.Write(j.group, slices.Concat(m.groups[j.group].record(presentAssignment), m.consumerTombstones(j.group)), func(error) {})
+		}
 	}
-	switch g := m.ensureGroup(j.group); {
+	switch g := m.groups[j.group]; {
 	case !m.hasRoom(g, g.members[j.MemberID]):
 		reply(joinRefusal("", kerr.GroupMaxSizeReached))
 		m.turnAway(g, j.MemberID)
@@ -140,12 +150,16 @@ func (m *machine) turnAway(g *group, memberID string) {
 	m.completeJoinIfReady(g)
 }
 
-func (m *machine) joinWithoutID(g *group, j joinRequest, reply func(*kmsg.JoinGroupResponse)) {
+func (m *machine) newMemberID(j joinRequest) string {
 	prefix := j.client.ID
 	if j.InstanceID != nil {
 		prefix = *j.InstanceID
 	}
-	j.MemberID = fmt.Sprintf("%.*s-%s", maxMemberPrefixRunes, prefix, m.newID())
+	return fmt.Sprintf("%.*s-%s", maxMemberPrefixRunes, prefix, m.newID())
+}
+
+func (m *machine) joinWithoutID(g *group, j joinRequest, reply func(*kmsg.JoinGroupResponse)) {
+	j.MemberID = m.newMemberID(j)
 	switch {
 	case j.InstanceID != nil && g.instances[*j.InstanceID] != nil:
 		m.replaceInstance(g, g.instances[*j.InstanceID], j, reply)

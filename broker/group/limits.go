@@ -9,7 +9,7 @@ import (
 type limits struct {
 	// groups: one more gets POLICY_VIOLATION. With the default 50 shards this is five million groups.
 	groups int
-	// members of one group, where group.max.size is higher: one more gets GROUP_MAX_SIZE_REACHED. A group is
+	// members of one group, where its setting is higher: one more gets GROUP_MAX_SIZE_REACHED. A classic group is
 	// stored as one record, so the batch size is usually met first.
 	members int
 	// invitations are member ids that were handed out and not yet used, in all groups. One more gets
@@ -37,6 +37,9 @@ const (
 	// newMemberTimeout drops a member that has waited this long for its first generation. Its client has
 	// probably given up and joined again under another id.
 	newMemberTimeout = 5 * time.Minute
+
+	// retryInterval is the wait after a silent member's removal could not be written.
+	retryInterval = time.Second
 
 	// minJoinExtension keeps a rebalance that nobody has joined from spinning on a rebalance timeout of zero.
 	minJoinExtension = time.Second

@@ -2,20 +2,65 @@ package group
 
 import (
 	"context"
+	"iter"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"varve/broker/group/assignor"
+	"varve/broker/group/consumer"
 	"varve/wire/batch"
 	"varve/wire/kafka"
 )
 
-func testConfig(topicID func(string) kafka.TopicID) Config {
+func testConfig(topics *testTopics) Config {
 	return Config{
 		InitialRebalanceDelay: 3 * time.Second, MinSessionTimeout: time.Second, MaxSessionTimeout: 1000 * time.Hour,
 		MaxGroupSize: 100, MaxMetadataBytes: 8, Retention: time.Hour, RetentionCheckInterval: 10 * time.Minute,
-		WriteTimeout: 5 * time.Second, MaxBatchBytes: 1 << 20, Partitions: func() int32 { return 1 }, TopicID: topicID,
+		WriteTimeout: 5 * time.Second, MaxBatchBytes: 1 << 20, Partitions: func() int32 { return 1 },
+		Upgrade: true, Downgrade: true, ConsumerRules: func(string) consumer.Rules { return testRules() },
+		Topics: func() consumer.Topics { return topics }, TopicID: func(name string) kafka.TopicID { return topics.byName[name].ID },
 	}
+}
+
+func testRules() consumer.Rules {
+	return consumer.Rules{SessionTimeout: 45 * time.Second, HeartbeatInterval: 5 * time.Second, MaxSize: 100, Assignors: []string{"uniform", "range"}}
+}
+
+type testTopics struct {
+	version int64
+	byName  map[string]assignor.Topic
+}
+
+func newTestTopics() *testTopics {
+	topics := &testTopics{byName: map[string]assignor.Topic{}}
+	topics.set("t", 1, 4)
+	topics.set("u", 2, 2)
+	return topics
+}
+
+func (t *testTopics) set(name string, id, partitions int) {
+	t.version++
+	if t.byName[name] = (assignor.Topic{ID: kafka.TopicID{byte(id)}, Partitions: int32(partitions)}); id == 0 {
+		delete(t.byName, name)
+	}
+}
+
+func (t *testTopics) Version() int64          { return t.version }
+func (t *testTopics) Names() iter.Seq[string] { return maps.Keys(t.byName) }
+
+func (t *testTopics) Find(name string) (kafka.TopicID, int32) {
+	return t.byName[name].ID, t.byName[name].Partitions
+}
+
+func (t *testTopics) Name(id kafka.TopicID) string {
+	for name, topic := range t.byName {
+		if topic.ID == id {
+			return name
+		}
+	}
+	return ""
 }
 
 // memoryLog is a shard's log whose calls can be made to fail or wait.

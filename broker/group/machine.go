@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"varve/broker/group/consumer"
 	"varve/broker/shard"
 	"varve/wire/batch"
 	"varve/wire/kafka"
@@ -21,7 +22,8 @@ type machine struct {
 	limits limits
 	newID  func() string // the unique part of a member id
 
-	groups      map[string]*group
+	groups      map[string]*group // of the classic protocol, and those that only hold offsets
+	consumers   map[string]*consumerGroup
 	invitations int // in all groups
 
 	// There are two views of the offsets. Decisions read appended, so that an expiry cannot remove a commit that is
@@ -45,6 +47,7 @@ const (
 	rebalanceStarted  noticeKind = "group is rebalancing"
 	generationStarted noticeKind = "group has a new generation"
 	memberRemoved     noticeKind = "group lost a member"
+	groupMigrated     noticeKind = "group has migrated"
 	groupExpired      noticeKind = "group expired"
 	writeFailed       noticeKind = "group state was not stored"
 )
@@ -53,7 +56,8 @@ const (
 func newMachine(config Config, limits limits, newID func() string, now time.Time, stored *snapshot) *machine {
 	m := &machine{
 		config: config, limits: limits, newID: newID,
-		groups: map[string]*group{}, appended: stored.offsets, acknowledged: stored.offsets.clone(),
+		groups: map[string]*group{}, consumers: map[string]*consumerGroup{},
+		appended: stored.offsets, acknowledged: stored.offsets.clone(),
 	}
 	m.Core = shard.Core[record]{
 		Now: now, Topic: kafka.OffsetsTopic, WriteTimeout: config.WriteTimeout, MaxBacklog: limits.backlog,
@@ -63,14 +67,10 @@ func newMachine(config Config, limits limits, newID func() string, now time.Time
 	}
 	m.scheduleRetentionCheck()
 	for _, id := range slices.Sorted(maps.Keys(stored.groups)) {
-		g := restoreGroup(id, stored.groups[id])
-		m.groups[id] = g
-		for _, member := range g.inOrder() {
-			m.renewSession(g, member)
-		}
-		if len(g.members) > m.maxGroupSize() {
-			m.rebalance(g, "the group is larger than group.max.size")
-		}
+		m.adopt(restoreGroup(id, stored.groups[id]))
+	}
+	for _, id := range slices.Sorted(maps.Keys(stored.consumers)) {
+		m.watchAll(m.addConsumerGroup(id, stored.consumers[id]))
 	}
 	for id := range stored.offsets.pending {
 		m.ensureGroup(id)
@@ -81,7 +81,21 @@ func newMachine(config Config, limits limits, newID func() string, now time.Time
 	return m
 }
 
-// applyAppended makes a record count for later decisions. A stored membership is a copy of what memory had already.
+// adopt takes over a classic group as it was stored.
+func (m *machine) adopt(g *group) {
+	m.groups[g.id] = g
+	for _, member := range g.inOrder() {
+		m.renewSession(g, member)
+	}
+	switch {
+	case len(g.members) > m.maxGroupSize():
+		m.rebalance(g, "the group is larger than group.max.size")
+	case len(g.members) > 0 && g.leader == "":
+		m.rebalance(g, "the group has left the consumer protocol")
+	}
+}
+
+// applyAppended makes a record count for later decisions. A classic membership is a copy of what memory had already.
 func (m *machine) applyAppended(r record) {
 	m.appended.apply(r)
 	switch r := r.(type) {
@@ -93,6 +107,11 @@ func (m *machine) applyAppended(r record) {
 		if r.value == nil {
 			m.dropGroup(r.group)
 		}
+	case downgradeRecord:
+		m.notify(groupMigrated, r.group, "to the classic protocol")
+		m.adopt(r.successor)
+	case consumer.Record:
+		m.applyConsumerRecord(r)
 	}
 }
 
@@ -102,29 +121,43 @@ func (m *machine) notify(kind noticeKind, group, detail string) {
 
 func (m *machine) maxGroupSize() int { return min(m.config.MaxGroupSize, m.limits.members) }
 
-// checkNewGroup reports whether a group that does not exist may be made.
+// checkNewGroup reports whether a group that does not exist, or is an empty consumer group, may be made.
 func (m *machine) checkNewGroup(id string) error {
 	switch {
 	case len(id) > maxNameBytes:
 		return kafka.Errorf(kerr.InvalidGroupID, "a group id may have %d bytes, not %d", maxNameBytes, len(id))
-	case len(m.groups) >= m.limits.groups:
+	case m.consumers[id] == nil && len(m.groups)+len(m.consumers) >= m.limits.groups:
 		return kafka.Errorf(kerr.PolicyViolation, "a partition of %s holds at most %d groups", kafka.OffsetsTopic, m.limits.groups)
 	}
 	return nil
 }
 
-func (m *machine) ensureGroup(id string) *group {
-	if m.groups[id] == nil {
+// ensureGroup makes a group for offsets that have none.
+func (m *machine) ensureGroup(id string) {
+	if m.groups[id] == nil && m.consumers[id] == nil {
 		m.groups[id] = newGroup(id, m.Now)
 	}
-	return m.groups[id]
 }
 
-// dropGroup forgets a group that has no members.
+// dropGroup forgets a classic group. It has members only if they have passed to a consumer group, where those that
+// wait for an answer are told to join again.
 func (m *machine) dropGroup(id string) {
 	g := m.groups[id]
 	for memberID := range g.invited {
 		m.withdrawInvitation(g, memberID)
 	}
+	if len(g.members) > 0 {
+		m.notify(groupMigrated, id, "to the consumer protocol")
+	}
+	for _, mem := range g.inOrder() {
+		g.answerJoin(mem, joinRefusal(mem.id, kerr.RebalanceInProgress))
+		mem.answerSync(syncRefusal(kerr.RebalanceInProgress))
+		m.Stop(&mem.session)
+	}
+	m.Stop(&g.deadline)
+	g.enter(empty, m.Now) // for the writes that are still in flight
 	delete(m.groups, id)
+	if successor := m.consumers[id]; successor != nil {
+		m.watchAll(successor)
+	}
 }

@@ -6,6 +6,8 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+
+	"varve/broker/group/consumer"
 )
 
 type metrics struct {
@@ -33,7 +35,7 @@ func newMetrics(meter metric.Meter, countGroups func() map[state]int64) (*metric
 	}
 	m.census, err = meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		counts := countGroups()
-		for _, s := range []state{empty, preparing, completing, stable} {
+		for _, s := range []state{empty, preparing, completing, stable, state(consumer.Assigning), state(consumer.Reconciling)} {
 			o.ObserveInt64(groups, counts[s], metric.WithAttributes(attribute.String("state", string(s))))
 		}
 		return nil

@@ -44,8 +44,9 @@ type PartitionPosition struct {
 // then have no members and is made if it does not exist.
 type Commit struct {
 	Group      string
-	Generation int32
+	Generation int32 // or the member epoch, in a consumer group
 	Identity
+	BeforeEpochs    bool  // the request's version is too old for a member of the consumer protocol
 	RetentionMillis int64 // how long to keep the positions, or -1 for the broker's rule
 	Positions       []PartitionPosition
 	// Transaction, if set, holds the positions back until that producer's transaction commits.
@@ -90,6 +91,9 @@ func (m *machine) commit(c Commit, reply func([]error)) {
 
 // checkCommitter reports whether the commit may be made. A member's commit counts as a heartbeat.
 func (m *machine) checkCommitter(c Commit) error {
+	if g := m.consumerGroup(c.Group); g != nil {
+		return g.checkCommitter(c)
+	}
 	g := m.groups[c.Group]
 	switch {
 	case g == nil && c.Generation >= 0:

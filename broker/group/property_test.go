@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"varve/broker/shard/shardtest"
 	"varve/wire/kafka"
 )
 
@@ -22,7 +23,7 @@ func (w *world) checkStructure() {
 			require.Equal(w.t, id, mem.id)
 			require.True(w.t, mem.session.IsSet() || mem.onJoin != nil || mem.onSync != nil, "%s can never time out", id)
 			for _, p := range mem.protocols {
-				supporters[p.name]++
+				supporters[p.Name]++
 			}
 			if mem.instance != nil {
 				static++
@@ -44,12 +45,13 @@ func (w *world) checkStructure() {
 		invitations, held = invitations+len(g.invited), held+joining
 	}
 	require.Equal(w.t, invitations, m.invitations)
-	require.GreaterOrEqual(w.t, w.waiting, held)
+	require.GreaterOrEqual(w.t, w.waiting.Count(), held)
+	w.checkWatches()
 	for id := range m.appended.pending {
-		require.NotNil(w.t, m.groups[id], "pending offsets without a group")
+		require.Contains(w.t, m.groupIDs(), id, "pending offsets without a group")
 	}
 	for id := range m.appended.committed {
-		require.NotNil(w.t, m.groups[id], "offsets without a group")
+		require.Contains(w.t, m.groupIDs(), id, "offsets without a group")
 	}
 }
 
@@ -87,7 +89,7 @@ func (s *storm) pick(choices ...string) string { return choices[s.random.IntN(le
 func (s *storm) send(line string) {
 	s.transcript = append(s.transcript, line)
 	for _, said := range s.run(line) {
-		s.transcript = append(s.transcript, indent+said)
+		s.transcript = append(s.transcript, shardtest.Indent+said)
 	}
 	s.checkStructure()
 	s.checkOffsets()
@@ -172,7 +174,7 @@ func (s *storm) settle() {
 	s.send("log heal")
 	s.send("set delay=3s")
 	s.send("wait 10m")
-	require.Zero(s.t, s.waiting)
+	require.Zero(s.t, s.waiting.Count())
 	for _, line := range []string{"join x", "join y instance=y", "wait 6s", "sync x", "sync y"} {
 		s.send(line)
 	}

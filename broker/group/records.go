@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/group/consumer"
 	"varve/wire/batch"
 	"varve/wire/kafka"
 )
@@ -31,10 +32,10 @@ const expiryTag = 10_000
 // recordOverhead is the most that a batch adds to a record's key and value.
 const recordOverhead = 23
 
-// record is one change to a shard's stored state.
+// record is one change to a shard's stored state: one of the types below, or a [consumer.Record].
 type record interface {
-	// encode returns a nil value for a tombstone.
-	encode() (key, value []byte)
+	// Encode returns a nil value for a tombstone.
+	Encode() (key, value []byte)
 }
 
 // offsetRecord stores a committed offset or, if that is nil, removes one.
@@ -62,7 +63,7 @@ type groupRecord struct {
 	value *kmsg.GroupMetadataValue
 }
 
-func (r offsetRecord) encode() (key, value []byte) {
+func (r offsetRecord) Encode() (key, value []byte) {
 	k := kmsg.OffsetCommitKey{Version: offsetKeyVersion, Group: r.group, Topic: r.partition.Topic, Partition: r.partition.Index}
 	if r.stored == nil {
 		return k.AppendTo(nil), nil
@@ -81,9 +82,7 @@ func (r offsetRecord) encode() (key, value []byte) {
 	return k.AppendTo(nil), v.AppendTo(nil)
 }
 
-func (r markerRecord) encode() (key, value []byte) { return r.Encode() }
-
-func (r groupRecord) encode() (key, value []byte) {
+func (r groupRecord) Encode() (key, value []byte) {
 	k := kmsg.GroupMetadataKey{Version: groupKeyVersion, Group: r.group}
 	if r.value == nil {
 		return k.AppendTo(nil), nil
@@ -91,10 +90,13 @@ func (r groupRecord) encode() (key, value []byte) {
 	return k.AppendTo(nil), r.value.AppendTo(nil)
 }
 
-// decodeRecord is the inverse of encode, and also reads Kafka's older versions. The result aliases nothing.
+// decodeRecord is the inverse of Encode, and also reads Kafka's older versions. The result aliases nothing.
 func decodeRecord(key, value []byte) (record, error) {
 	if len(key) < 2 || value != nil && len(value) < 2 {
 		return nil, errors.New("the key or the value is too short to hold a version")
+	}
+	if r, err := consumer.Decode(key, value); !errors.Is(err, consumer.ErrOtherKind) {
+		return r, err
 	}
 	if value != nil && binary.BigEndian.Uint16(value) > newestValueVersion {
 		return nil, fmt.Errorf("value version %d is from a newer release", binary.BigEndian.Uint16(value))
@@ -170,7 +172,7 @@ func pack(records []record, now time.Time, maxBytes int) (batch.Batch, error) {
 	var packed []batch.Record
 	size := batch.HeaderSize
 	for _, r := range records {
-		key, value := r.encode()
+		key, value := r.Encode()
 		if size += recordOverhead + len(key) + len(value); size > maxBytes {
 			break
 		}

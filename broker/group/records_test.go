@@ -28,7 +28,7 @@ func TestStoredFormats(t *testing.T) {
 		fields + "02" + topicTag + "904e 08 00000000000000c8": {position, 100, 200},
 	} {
 		r := offsetRecord{"g", Partition{"t", 2}, stored}
-		k, v := r.encode()
+		k, v := r.Encode()
 		require.Equal(t, [][]byte{unhex(offsetKey), unhex(value)}, [][]byte{k, v})
 		require.Equal(t, r, must(decodeRecord(k, v)))
 	}
@@ -36,8 +36,8 @@ func TestStoredFormats(t *testing.T) {
 	value := unhex("0003 0001 63 00000007 0001 70 0001 61 0000000000000064 00000001" +
 		"0001 61 0001 69 0001 6b 0001 68 00007530 00002710 00000001 01 00000001 02")
 	g := restoreGroup("g", must(decodeRecord(unhex(groupKey), value)).(groupRecord).value)
-	require.Equal(t, profile{Client{"k", "h"}, millis(10_000), millis(30_000), []protocol{{"p", []byte{1}}}}, g.instances["i"].profile)
-	k, v := g.record(presentAssignment)[0].encode()
+	require.Equal(t, profile{Client{"k", "h"}, millis(10_000), millis(30_000), []protocol{{Name: "p", Metadata: []byte{1}}}}, g.instances["i"].profile)
+	k, v := g.record(presentAssignment)[0].Encode()
 	require.Equal(t, [][]byte{unhex(groupKey), value}, [][]byte{k, v})
 }
 
@@ -48,7 +48,8 @@ func TestOlderOffsetFormatIsRead(t *testing.T) {
 
 func TestUnreadableRecordStopsTheLoad(t *testing.T) {
 	for complaint, raw := range map[string]batch.Record{
-		"key version 3 is from a newer release":   {Key: unhex("0003 0001 67")},
+		"key version 9 is from a newer release":   {Key: unhex("0009 0001 67")},
+		"key version 3 is malformed":              {Key: unhex("0003 0001 67"), Value: unhex("0000 00")},
 		"value version 5 is from a newer release": {Key: unhex(offsetKey), Value: unhex("0005")},
 		"too short":           {},
 		`offset of group "g"`: {Key: unhex(offsetKey), Value: unhex("0004 00")},

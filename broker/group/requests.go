@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/group/consumer"
 	"varve/broker/shard"
 	"varve/wire/batch"
 	"varve/wire/kafka"
@@ -62,6 +63,52 @@ func (c *Coordinator) Leave(ctx context.Context, group string, leaving []Identit
 		return nil, kerr.InvalidGroupID
 	}
 	return shard.Ask(ctx, c.shards, group, func(m *machine, reply func([]error)) { m.leave(group, leaving, reply) })
+}
+
+// ConsumerHeartbeat answers a ConsumerGroupHeartbeat, which waits until what it tells the member is stored.
+func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, client Client, req *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
+	h, err := consumer.ParseHeartbeat(req, client.ID, client.Host, c.config.ConsumerRules(req.Group))
+	if err == nil {
+		err = c.searchTopics(h)
+	}
+	var resp heartbeatReply
+	if err == nil {
+		resp, err = shard.Ask(ctx, c.shards, req.Group, func(m *machine, reply func(heartbeatReply)) { m.consumerHeartbeat(h, reply) })
+	}
+	if err != nil {
+		return heartbeatRefusal(err)
+	}
+	return resp
+}
+
+// searchTopics matches the member's regular expression, if that is due, on the caller's time and not the shard's.
+func (c *Coordinator) searchTopics(h *consumer.Heartbeat) error {
+	var pattern string
+	err := c.shards.Run(h.Group, func(m *machine) error {
+		pattern = m.stalePattern(h)
+		return nil
+	})
+	if pattern == "" {
+		return err
+	}
+	return h.Search(pattern, c.config.Topics())
+}
+
+// DescribeConsumerGroup is [Coordinator.Describe] for a group of the consumer protocol.
+func (c *Coordinator) DescribeConsumerGroup(group string) (described kmsg.ConsumerGroupDescribeResponseGroup, err error) {
+	if group == "" {
+		return described, kerr.InvalidGroupID
+	}
+	err = c.shards.Run(group, func(m *machine) (err error) {
+		described, err = m.describeConsumerGroup(group)
+		return err
+	})
+	return described, err
+}
+
+// CheckFetcher reports whether one that fetches offsets as a member of a consumer group has its epoch right.
+func (c *Coordinator) CheckFetcher(group, memberID string, epoch int32) error {
+	return c.shards.Run(group, func(m *machine) error { return m.checkFetcher(group, memberID, epoch) })
 }
 
 // Commit returns an outcome for each position, which is nil once the position is acknowledged. A position that
@@ -127,7 +174,7 @@ func (c *Coordinator) Delete(ctx context.Context, group string) error {
 	return cmp.Or(err, refusal)
 }
 
-// Describe returns a group's state and members. The caller must not change the byte slices.
+// Describe returns a classic group's state and members. The caller must not change the byte slices.
 func (c *Coordinator) Describe(group string) (described kmsg.DescribeGroupsResponseGroup, err error) {
 	err = c.shards.Run(group, func(m *machine) (err error) {
 		described, err = m.describe(group)

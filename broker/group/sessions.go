@@ -15,6 +15,9 @@ func (m *machine) findMember(groupID string, generation int32, who Identity) (*g
 }
 
 func (m *machine) heartbeat(groupID string, generation int32, who Identity) error {
+	if g := m.consumerGroup(groupID); g != nil {
+		return m.heartbeatAsGuest(g, generation, who)
+	}
 	g, mem, err := m.findMember(groupID, generation, who)
 	if err != nil {
 		return err
@@ -49,6 +52,10 @@ func (m *machine) expel(g *group, mem *member, reason string) {
 
 // leave replies with an outcome for each of those who leave, once a group that they left empty is stored as such.
 func (m *machine) leave(groupID string, leaving []Identity, reply func([]error)) {
+	if g := m.consumerGroup(groupID); g != nil {
+		m.leaveConsumerGroup(g, leaving, reply)
+		return
+	}
 	g := m.groups[groupID]
 	outcomes := make([]error, len(leaving))
 	if g == nil {

@@ -5,17 +5,19 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/group/consumer"
 	"varve/wire/batch"
 )
 
 // snapshot is what a log says when it is read from start to end.
 type snapshot struct {
-	groups  map[string]*kmsg.GroupMetadataValue
-	offsets *ledger
+	groups    map[string]*kmsg.GroupMetadataValue
+	consumers map[string]*consumer.Group
+	offsets   *ledger
 }
 
 func newSnapshot() *snapshot {
-	return &snapshot{groups: map[string]*kmsg.GroupMetadataValue{}, offsets: newLedger()}
+	return &snapshot{groups: map[string]*kmsg.GroupMetadataValue{}, consumers: map[string]*consumer.Group{}, offsets: newLedger()}
 }
 
 // replay takes in the log's next batch. What it cannot read is an error, because skipping it could lose a commit.
@@ -48,9 +50,17 @@ func (s *snapshot) replay(b batch.Batch) error {
 
 func (s *snapshot) apply(r record) {
 	s.offsets.apply(r)
-	if r, ok := r.(groupRecord); ok && r.value == nil {
-		delete(s.groups, r.group)
-	} else if ok {
-		s.groups[r.group] = r.value
+	switch r := r.(type) {
+	case groupRecord:
+		if s.groups[r.group] = r.value; r.value == nil {
+			delete(s.groups, r.group)
+		}
+	case consumer.Record:
+		if s.consumers[r.Group] == nil {
+			s.consumers[r.Group] = consumer.New(r.Group)
+		}
+		if s.consumers[r.Group].Apply(r); s.consumers[r.Group].IsGone() {
+			delete(s.consumers, r.Group)
+		}
 	}
 }

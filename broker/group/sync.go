@@ -32,6 +32,10 @@ func (mem *member) answerSync(resp *kmsg.SyncGroupResponse) bool {
 }
 
 func (m *machine) sync(req *kmsg.SyncGroupRequest, reply func(*kmsg.SyncGroupResponse)) {
+	if g := m.consumerGroup(req.Group); g != nil {
+		m.syncAsGuest(g, req, reply)
+		return
+	}
 	g, mem, err := m.findMember(req.Group, req.Generation, Identity{req.MemberID, req.InstanceID})
 	switch {
 	case err != nil:

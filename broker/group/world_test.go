@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"varve/broker/group/consumer"
+	"varve/broker/shard/shardtest"
 	"varve/wire/batch"
 	"varve/wire/kafka"
 )
@@ -18,19 +20,21 @@ import (
 // world runs script commands against one machine, and writes down what comes of them. A command is a verb, plain
 // arguments and key=value options; the verbs are in [world.do].
 type world struct {
-	t       *testing.T
-	config  Config
-	limits  limits
-	machine *machine
-	now     time.Time
-	log     memoryLog
-	acked   kafka.Offset
-	holding bool // appends are acknowledged only by the ack command
-	topics  map[string]kafka.TopicID
-	serial  int
-	clients map[string]*client
-	waiting int // requests to the present machine that have no reply yet
-	output  []string
+	t          *testing.T
+	config     Config
+	limits     limits
+	machine    *machine
+	now        time.Time
+	log        memoryLog
+	acked      kafka.Offset
+	holding    bool // appends are acknowledged only by the ack command
+	topics     *testTopics
+	rules      consumer.Rules
+	realShares bool // classic leaders assign partitions, as consumers do
+	serial     int
+	clients    map[string]*client
+	waiting    *shardtest.Waiting // requests to the present machine that have no reply yet
+	output     []string
 
 	onCommit func(Commit, []error)
 	onShare  func(group string, c *client, assignment []byte)
@@ -82,10 +86,11 @@ func must[T any](value T, err error) T {
 func newWorld(t *testing.T) *world {
 	w := &world{
 		t: t, limits: defaultLimits(), now: time.Unix(1_700_000_000, 0), clients: map[string]*client{},
-		topics:   map[string]kafka.TopicID{"t": {1}, "u": {2}},
+		topics: newTestTopics(), rules: testRules(),
 		onCommit: func(Commit, []error) {}, onShare: func(string, *client, []byte) {},
 	}
-	w.config = testConfig(func(name string) kafka.TopicID { return w.topics[name] })
+	w.config = testConfig(w.topics)
+	w.config.ConsumerRules = func(string) consumer.Rules { return w.rules }
 	w.reload()
 	return w
 }
@@ -105,6 +110,7 @@ func (w *world) do(c command) {
 	verbs := map[string]func(command){
 		"join": w.join, "sync": w.sync, "heartbeat": w.heartbeat, "leave": w.leave,
 		"commit": w.commit, "marker": w.marker, "fetch": w.fetch, "delete-offsets": w.deleteOffsets, "delete": w.delete, "describe": w.describe, "list": w.list,
+		"beat": w.beat, "members": w.members, "check-fetcher": w.checkFetcher,
 		"wait": w.wait, "set": w.set, "topic": w.topic, "log": w.setLog, "ack": w.ack, "reload": w.failOver,
 	}
 	require.Contains(w.t, verbs, c.verb)
@@ -137,12 +143,15 @@ func (w *world) append(b batch.Batch) (kafka.Offset, error) {
 			shown = append(shown, showRecord(must(decodeRecord(raw.Key, raw.Value))))
 			return true
 		}))
-		w.say("log: %s", strings.Join(shown, "; "))
+		w.say("log: %s", strings.Join(slices.Compact(shown), "; "))
 	}
 	return end, err
 }
 
 func showRecord(r record) string {
+	if r, ok := r.(consumer.Record); ok {
+		return r.Group + " as a consumer group"
+	}
 	if r, ok := r.(offsetRecord); ok {
 		if r.stored == nil {
 			return fmt.Sprintf("%s %s/%d removed", r.group, r.partition.Topic, r.partition.Index)
@@ -155,7 +164,7 @@ func showRecord(r record) string {
 	}
 	var members []string
 	for _, m := range g.value.Members {
-		members = append(members, m.MemberID+":"+string(m.Assignment))
+		members = append(members, m.MemberID+":"+showShare(m.Assignment))
 	}
 	return fmt.Sprintf("%s generation %d %v", g.group, g.value.Generation, members)
 }
@@ -179,11 +188,20 @@ func (w *world) set(c command) {
 	w.limits.members = c.number("members", w.limits.members)
 	w.limits.invitations = c.number("invitations", w.limits.invitations)
 	w.limits.backlog = c.number("backlog", w.limits.backlog)
+	w.rules.MaxSize = c.number("consumer-size", w.rules.MaxSize)
+	w.rules.AssignmentInterval = c.duration("interval", w.rules.AssignmentInterval)
+	w.rules.SessionTimeout = c.duration("session", w.rules.SessionTimeout)
+	w.realShares = w.realShares || c.text("shares", "") == "real"
+	if policy, ok := c.options["policy"]; ok {
+		w.config.Upgrade, w.config.Downgrade = strings.Contains(policy, "up"), strings.Contains(policy, "down")
+	}
 	w.machine.config, w.machine.limits, w.machine.MaxBacklog = w.config, w.limits, w.limits.backlog
 }
 
-// topic NAME id=N gives the name to a new topic or, with 0, deletes it.
-func (w *world) topic(c command) { w.topics[c.args[0]] = kafka.TopicID{byte(c.number("id", 0))} }
+// topic NAME id=N [partitions=N] gives the name to a new topic or, with 0, deletes it.
+func (w *world) topic(c command) {
+	w.topics.set(c.args[0], c.number("id", 0), c.number("partitions", 4))
+}
 
 // log hold, log refuse CODE [after=N], log stall CODE and log heal say how the log behaves from now on.
 func (w *world) setLog(c command) {
@@ -223,24 +241,15 @@ func (w *world) failOver(c command) {
 func (w *world) reload() {
 	stored := newSnapshot()
 	require.NoError(w.t, w.log.Scan(w.t.Context(), stored.replay))
+	for _, cl := range w.clients {
+		cl.unsure, cl.busy = cl.unsure || cl.busy, false
+	}
 	newID := func() string {
 		w.serial++
 		return strconv.Itoa(w.serial)
 	}
-	w.machine, w.acked, w.waiting = newMachine(w.config, w.limits, newID, w.now, stored), w.log.end(), 0
+	w.machine, w.acked, w.waiting = newMachine(w.config, w.limits, newID, w.now, stored), w.log.end(), shardtest.NewWaiting(w.t)
 	w.step(func() {})
-}
-
-// once counts a request as waiting until reply is called, which must happen only once.
-func once[T any](w *world, reply func(T)) func(T) {
-	w.waiting++
-	answered := false
-	return func(value T) {
-		require.False(w.t, answered, "a request was answered twice")
-		answered = true
-		w.waiting--
-		reply(value)
-	}
 }
 
 func showCode(code int16) string {

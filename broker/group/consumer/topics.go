@@ -1,0 +1,164 @@
+package consumer
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"iter"
+	"maps"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"varve/broker/group/assignor"
+	"varve/wire/kafka"
+)
+
+// Topics is the cluster's topics at one time.
+type Topics interface {
+	// Version changes whenever a topic is made, grows or is deleted.
+	Version() int64
+	// Find returns the zero id for a name that no topic has.
+	Find(name string) (id kafka.TopicID, partitions int32)
+	// Name returns "" for an id that no topic has.
+	Name(id kafka.TopicID) string
+	Names() iter.Seq[string]
+}
+
+// view is the topics that exist and have a subscriber.
+type view struct {
+	version    int64
+	topics     map[string]assignor.Topic
+	partitions int
+	hash       int64
+}
+
+func (g *Group) look(topics Topics) *view {
+	if g.view != nil && g.view.version == topics.Version() {
+		return g.view
+	}
+	v := &view{version: topics.Version(), topics: map[string]assignor.Topic{}}
+	names := slices.Collect(maps.Keys(g.named))
+	for pattern := range g.patterns {
+		names = append(names, g.matched(pattern)...)
+	}
+	hash := fnv.New64a()
+	for _, name := range sortedSet(names) {
+		if id, partitions := topics.Find(name); id != (kafka.TopicID{}) {
+			v.topics[name] = assignor.Topic{ID: id, Partitions: partitions}
+			v.partitions += int(partitions)
+			_, _ = hash.Write(fmt.Appendf(id[:], "%d,", partitions))
+			v.hash = int64(hash.Sum64())
+		}
+	}
+	g.view = v
+	return v
+}
+
+func (g *Group) matched(pattern string) []string {
+	if m := g.matches[pattern]; m != nil {
+		return m.topics
+	}
+	return nil
+}
+
+func (g *Group) subscribes(p *profile, topic string) bool {
+	_, named := slices.BinarySearch(p.topics, topic)
+	_, matched := slices.BinarySearch(g.matched(p.pattern), topic)
+	return named || matched
+}
+
+// Reads reports whether any member subscribes to the topic.
+func (g *Group) Reads(topic string) bool {
+	for pattern := range g.patterns {
+		if _, matched := slices.BinarySearch(g.matched(pattern), topic); matched {
+			return true
+		}
+	}
+	return g.named[topic] > 0
+}
+
+// subscriptions is the sum that [maxSubscriptions] bounds.
+func (g *Group) subscriptions() int {
+	sum := g.namings
+	for pattern, members := range g.patterns {
+		sum += members * len(g.matched(pattern))
+	}
+	return sum
+}
+
+// StalePattern returns the regular expression that [Heartbeat.Search] must be called with before the heartbeat is
+// decided, or "" if the group's last search still stands.
+func (g *Group) StalePattern(h *Heartbeat, topics Topics) string {
+	var pattern string
+	if h.pattern != nil {
+		pattern = *h.pattern
+	} else if p := g.profiles[h.MemberID]; p != nil {
+		pattern = p.pattern
+	}
+	if version, ok := g.checked[pattern]; h.IsLeave() || ok && version == topics.Version() {
+		return ""
+	}
+	return pattern
+}
+
+// search is the outcome of matching a regular expression against every topic.
+type search struct {
+	pattern string
+	match
+}
+
+// Search finds the topics whose whole names match. It is apart from the decision so that it needs no lock.
+func (h *Heartbeat) Search(pattern string, topics Topics) error {
+	compiled, err := compilePattern(pattern)
+	if err != nil {
+		return err
+	}
+	h.search = &search{pattern, match{version: topics.Version()}}
+	for name := range topics.Names() {
+		if span := compiled.FindStringIndex(name); span != nil && span[1]-span[0] == len(name) {
+			h.search.topics = append(h.search.topics, name)
+		}
+	}
+	slices.Sort(h.search.topics)
+	return nil
+}
+
+func compilePattern(pattern string) (*regexp.Regexp, error) {
+	if len(pattern) > maxPatternBytes {
+		return nil, kafka.Errorf(kerr.InvalidRegularExpression, "A regular expression may have %d bytes, not %d.", maxPatternBytes, len(pattern))
+	}
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err == nil && steps(parsed) > maxPatternSteps {
+		err = fmt.Errorf("it is longer than %d characters with its repetitions written out", maxPatternSteps)
+	}
+	var compiled *regexp.Regexp
+	if err == nil {
+		compiled, err = regexp.Compile(pattern)
+	}
+	if cause, ok := errors.AsType[*syntax.Error](err); ok {
+		err = errors.New(cause.Code.String())
+	}
+	if err != nil {
+		return nil, kafka.Errorf(kerr.InvalidRegularExpression, "SubscribedTopicRegex `%.255s` is not a valid regular expression: %w.", pattern, err)
+	}
+	compiled.Longest() // so that the match is the whole name whenever it can be
+	return compiled, nil
+}
+
+// steps is about how many instructions an expression compiles to.
+func steps(re *syntax.Regexp) int {
+	n := 0
+	for _, sub := range re.Sub {
+		n += steps(sub)
+	}
+	if re.Op == syntax.OpLiteral {
+		n = len(re.Rune)
+	}
+	if re.Op == syntax.OpRepeat {
+		n *= max(re.Min, re.Max)
+	}
+	return max(n, 1)
+}
