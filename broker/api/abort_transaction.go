@@ -29,7 +29,7 @@ func (s *Server) abortTransactions(c *call, req *kmsg.WriteTxnMarkersRequest) km
 }
 
 func (s *Server) abortTransaction(topic string, index int32, asked kmsg.WriteTxnMarkersRequestMarker) (func(context.Context) error, error) {
-	if asked.Committed {
+	if asked.Committed || s.settings.Replay {
 		return nil, kerr.ClusterAuthorizationFailed
 	}
 	partition, err := s.localReplica(topic, index)

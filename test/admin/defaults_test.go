@@ -142,11 +142,11 @@ func TestListConfigResources(t *testing.T) {
 	p.mustCreate(topic("listed", 1, 1))
 	list := func(version int16, kinds ...int8) string {
 		reply := do[*kmsg.ListConfigResourcesResponse](p, version, &kmsg.ListConfigResourcesRequest{ResourceTypes: kinds})
-		text := fmt.Sprint(kerr.ErrorForCode(reply.ErrorCode))
+		words := []string{fmt.Sprint(kerr.ErrorForCode(reply.ErrorCode))}
 		for _, resource := range reply.ConfigResources {
-			text += fmt.Sprintf(" %s:%s", kmsg.ConfigResourceType(resource.Type), resource.Name)
+			words = append(words, fmt.Sprintf("%s:%s", kmsg.ConfigResourceType(resource.Type), resource.Name))
 		}
-		return text
+		return strings.Join(words, " ")
 	}
 	require.Equal(t, "<nil>", list(0))
 	require.Equal(t, "<nil> BROKER_LOGGER:1 BROKER:1 TOPIC:listed", list(1))

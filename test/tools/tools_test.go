@@ -213,15 +213,15 @@ func (s shell) abortHangingTransaction() {
 	const partition, find = " --topic held --partition 0", "find-hanging --topic held --max-transaction-timeout 0"
 	s.create("held", "--replica-assignment 1:2:3")
 	ctx := fixture.Context(s.t)
-	open := func(id string) (*kgo.Client, string) {
+	open := func(id string) string {
 		client := fixture.Client(s.t, s.Node(1), kgo.TransactionalID(id), kgo.DefaultProduceTopic("held"), kgo.TransactionTimeout(10*harness.Patience))
 		require.NoError(s.t, client.BeginTransaction())
 		require.NoError(s.t, client.ProduceSync(ctx, kgo.StringRecord(id)).FirstErr())
 		producer, _, err := client.ProducerID(ctx)
 		require.NoError(s.t, err)
-		return client, fmt.Sprint(producer)
+		return fmt.Sprint(producer)
 	}
-	_, terminated := open("terminated")
+	terminated := open("terminated")
 	s.expect(transactions, "list", `^terminated \d `+terminated+" Ongoing$")
 	s.expect(transactions, "describe --transactional-id terminated", `^\d terminated `+terminated+` \d+ Ongoing .* held-0$`)
 	s.expect(transactions, "describe-producers"+partition, "^"+terminated+` \d+ -1 0 \d+ 0$`)
@@ -231,7 +231,7 @@ func (s shell) abortHangingTransaction() {
 
 	// The coordinators lose all they knew, so nobody will end this one.
 	const read = "--offset earliest --isolation-level read_committed --max-messages 1" + partition
-	_, hanging := open("hanging")
+	hanging := open("hanging")
 	s.produce("held", "behind\n", "")
 	s.loseCoordinatorLogs()
 	s.await(topics, "--describe --topic held", `Isr: \d,\d,\d`)
