@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/metadata/model"
 	"varve/metadata/settings"
 	"varve/wire/kafka"
 )
@@ -53,6 +54,9 @@ func (a alteration) applyTo(old map[string]string, effective []settings.Descript
 	next := map[string]string{}
 	if !a.replace {
 		maps.Copy(next, old)
+	} else if paused, ok := old[model.RetentionPausedSetting]; ok {
+		// A tool that writes all the defaults that it knows must not set retention going after a restore.
+		next[model.RetentionPausedSetting] = paused
 	}
 	for _, change := range a.changes {
 		switch change.Op {

@@ -119,6 +119,15 @@ func TestRefusedBrokerChangesChangeNothing(t *testing.T) {
 	require.Equal(t, "delete,compact", p.setting(ofBroker, "1", "log.cleanup.policy"))
 }
 
+func TestReplacingTheDefaultsKeepsRetentionPaused(t *testing.T) {
+	p := start(t, nil)
+	p.expect(nil, p.alter(change(ofBroker, "", set, "varve.retention.paused=true", "log.retention.ms=5")))
+	p.expect(nil, do[*kmsg.AlterConfigsResponse](p, 2, &kmsg.AlterConfigsRequest{
+		Resources: []kmsg.AlterConfigsRequestResource{{ResourceType: ofBroker}}}).Resources[0].ErrorCode)
+	require.Len(t, p.describe(4, ofBroker, "").Configs, 1)
+	require.Equal(t, "true", p.setting(ofBroker, "", "varve.retention.paused"))
+}
+
 func TestLogLevelAndConnectionLimitChange(t *testing.T) {
 	t.Parallel()
 	node := fixture.Start(t, harness.Options{Settings: harness.Settings{"varve.log.level": "error"}})
