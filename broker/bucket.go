@@ -55,7 +55,8 @@ func (n *Node) openBucket(data *dataFolder) (*bucket, error) {
 	cluster := n.metadata.Image().Cluster()
 	b := &bucket{store: store, generation: cluster.Generation, outageLog: rate.Sometimes{Interval: outageLogInterval}}
 	b.archive, err = tiering.New(tiering.Config{Store: store, DeleteDelay: n.settings.ArchiveDeleteDelay, ScratchDir: data.cacheDir, Meter: n.meter,
-		Owner: tiering.Owner{Generation: int32(cluster.Generation), ClusterID: cluster.ID}})
+		Paused: func() bool { return n.metadata.Image().RetentionPaused() },
+		Owner:  tiering.Owner{Generation: int32(cluster.Generation), ClusterID: cluster.ID}})
 	if err != nil {
 		return nil, err
 	}

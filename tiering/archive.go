@@ -26,6 +26,8 @@ type Config struct {
 	Owner Owner
 	// DeleteDelay is how long garbage stays for the readers of an older manifest.
 	DeleteDelay time.Duration
+	// Paused, unless it is nil, says whether deleting is held back for now. It must not block.
+	Paused func() bool
 	// ScratchDir is where objects are compressed and rewritten. Empty is the system's folder for temporary files.
 	ScratchDir string
 	Meter      metric.Meter
@@ -37,12 +39,14 @@ type Archive struct {
 	owner       Owner
 	deleteDelay int64 // milliseconds
 	scratchDir  string
+	paused      func() bool
 	chunkBytes  int64
 	fanout      int
+	stepObjects int
 	// successor is the latest generation whose marker was seen above our own, or 0.
 	successor atomic.Int32
 
-	uploads, uploadedBytes, deleted metric.Int64Counter
+	uploads, uploadedBytes, rewritten, deleted metric.Int64Counter
 }
 
 // New returns an archive. It makes no request.
@@ -52,17 +56,22 @@ func New(config Config) (*Archive, error) {
 	}
 	a := &Archive{
 		store: config.Store, owner: config.Owner, deleteDelay: config.DeleteDelay.Milliseconds(),
-		scratchDir: config.ScratchDir, chunkBytes: chunkBytes, fanout: fanout,
+		paused: config.Paused, scratchDir: config.ScratchDir, chunkBytes: chunkBytes, fanout: fanout, stepObjects: stepObjects,
 	}
-	var errs [3]error
+	var errs [4]error
 	a.uploads, errs[0] = config.Meter.Int64Counter("varve.archive.uploads",
 		metric.WithDescription("Segment objects uploaded and committed."))
 	a.uploadedBytes, errs[1] = config.Meter.Int64Counter("varve.archive.uploaded", metric.WithUnit("By"),
 		metric.WithDescription("Size of the segment objects uploaded and committed."))
 	a.deleted, errs[2] = config.Meter.Int64Counter("varve.archive.deletions",
 		metric.WithDescription("Objects of any kind deleted from the bucket."))
+	a.rewritten, errs[3] = config.Meter.Int64Counter("varve.archive.rewritten", metric.WithUnit("By"),
+		metric.WithDescription("Size of the segment objects that compaction and merging have put in the place of others."))
 	return a, errors.Join(errs[:]...)
 }
+
+// Paused reports whether nothing may be deleted for now. No [Rewrite] should run meanwhile.
+func (a *Archive) Paused() bool { return a.paused != nil && a.paused() }
 
 // whole is the span of all of an object.
 func whole() object.Span { return object.Span{Len: objectstore.ToEnd} }

@@ -16,9 +16,10 @@ import (
 
 // piece is a chunk with all that is needed to serve from it.
 type piece struct {
-	object string
-	index  segment.Index
-	aborts segment.Aborts
+	object   string
+	index    segment.Index
+	aborts   segment.Aborts
+	hasEmpty bool
 }
 
 // cursor is one consumer's place in a partition. Fetches do not say whose they are, so a cursor belongs to whoever asks
@@ -26,6 +27,11 @@ type piece struct {
 // depend on which footers and pages stay in memory. The reader's mutex guards it.
 type cursor struct {
 	id kafka.PartitionID
+	// rewrites is that of the pointer that the plan is for. The objects of an older one are soon deleted, and may have
+	// a record whose tombstone a newer one lacks.
+	rewrites int64
+	// void is the last stretch without records that was passed, so that a reader which then had to wait goes on after it.
+	void struct{ from, until kafka.Offset }
 	// next is where the last answer ended. from is the lowest offset that the first piece is known to be right for.
 	next, from kafka.Offset
 	// pieces match the stream's queue, and reach up to planned.
@@ -46,8 +52,13 @@ type cursor struct {
 }
 
 // cursorAt returns a cursor whose first piece, if it has one, holds offset.
-func (r *Reader) cursorAt(id kafka.PartitionID, offset kafka.Offset) *cursor {
-	now := time.Now()
+func (r *Reader) cursorAt(v view, offset kafka.Offset) *cursor {
+	now, id, rewrites := time.Now(), v.id, v.pointer.Rewrites
+	if known := r.cursors[id]; len(known) > 0 && known[0].rewrites != rewrites {
+		for _, c := range slices.Clone(known) {
+			r.forget(c)
+		}
+	}
 	known := r.cursors[id]
 	i := slices.IndexFunc(known, func(c *cursor) bool { return c.next == offset })
 	if i < 0 {
@@ -58,7 +69,7 @@ func (r *Reader) cursorAt(id kafka.PartitionID, offset kafka.Offset) *cursor {
 		c = known[i]
 		r.byUse.MoveToBack(c.place)
 	} else {
-		c = &cursor{id: id, from: offset, planned: offset, stream: r.cache.NewStream()}
+		c = &cursor{id: id, rewrites: rewrites, from: offset, planned: offset, stream: r.cache.NewStream()}
 		c.place, r.cursors[id] = r.byUse.PushBack(c), append(known, c)
 	}
 	c.next, c.usedAt = offset, now
@@ -74,6 +85,18 @@ func (r *Reader) cursorAt(id kafka.PartitionID, offset kafka.Offset) *cursor {
 		}
 		r.forget(oldest)
 	}
+}
+
+// pastVoid returns where a reader that asks for an offset has already got to, over batches without records.
+func (r *Reader) pastVoid(id kafka.PartitionID, offset, until kafka.Offset) kafka.Offset {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.cursors[id] {
+		if c.void.from <= offset && offset < c.void.until && c.void.until < until {
+			return c.void.until
+		}
+	}
+	return offset
 }
 
 func (r *Reader) forget(c *cursor) {
@@ -181,7 +204,7 @@ func (v view) plan(ctx context.Context, from kafka.Offset, want int64, add func(
 				add(pieces, chunks)
 				return nil
 			}
-			pieces, chunks = append(pieces, &piece{name, chunk.Index, footer.Aborts}), append(chunks, cacheChunk(name, &chunk))
+			pieces, chunks = append(pieces, &piece{name, chunk.Index, footer.Aborts, chunk.HasEmpty}), append(chunks, cacheChunk(name, &chunk))
 			want -= chunk.Index.Size
 		}
 		if len(pieces) == 0 {

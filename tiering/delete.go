@@ -45,6 +45,9 @@ func (d *deleter) flush(ctx context.Context) error {
 	if len(d.names) == 0 {
 		return nil
 	}
+	if d.archive.Paused() {
+		return errors.New("nothing is deleted from the bucket while retention is paused")
+	}
 	if err := d.archive.Check(ctx); err != nil {
 		return err
 	}

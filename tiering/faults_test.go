@@ -109,8 +109,7 @@ func TestManyFailuresNeverReuseAName(t *testing.T) {
 		})
 		w.fate = func(int) swapFate { return swapFate(max(rng.IntN(16)-12, 0)) }
 		s := newSource(seed, 45, 100)
-		// A leader that follows a crash sweeps only once it has something of its own to commit.
-		runWorkload(w, s, func() bool { return w.pointer.End < s.cuts[40].End && rng.IntN(3) == 0 })
+		runWorkload(w, s, func() bool { return rng.IntN(3) == 0 })
 	}
 }
 

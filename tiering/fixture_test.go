@@ -68,11 +68,15 @@ func newSource(seed uint64, batches, valueBytes int) *source {
 		if rng.IntN(10) == 0 {
 			s.aborts = append(s.aborts, segment.Abort{ProducerID: int64(n), First: max(b.Start()-kafka.Offset(rng.IntN(60)), 0), Marker: b.Start()})
 		}
-		s.epochs, s.data, s.batches = s.epochs.With(epoch, b.Start()), append(s.data, b...), append(s.batches, b)
-		s.index.Add(b)
-		s.cuts = append(s.cuts, s.index.Extent)
+		s.add(b)
 	}
 	return s
+}
+
+func (s *source) add(b batch.Batch) {
+	s.epochs, s.data, s.batches = s.epochs.With(b.LeaderEpoch(), b.Start()), append(s.data, b...), append(s.batches, b)
+	s.index.Add(b)
+	s.cuts = append(s.cuts, s.index.Extent)
 }
 
 // sealed returns the batches numbered [from, until).
@@ -156,6 +160,7 @@ func (w *world) elect() *Writer {
 			if swap() {
 				return nil
 			}
+			return ErrRefused
 		case swapLandsButFails:
 			swap()
 		case swapLandsLate:

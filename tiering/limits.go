@@ -16,6 +16,31 @@ const (
 	// collectionsPerDelay spaces a busy partition's deletions out, so that each one takes many objects.
 	collectionsPerDelay = 4
 
+	// stepObjects bounds the entries that one step of a rewrite holds, and so the objects that become one at a time.
+	stepObjects = 1024
+	// stepBytes ends a step that learns keys. Its caller keeps to a rate by pausing between steps.
+	stepBytes = 64 << 20
+	// maxDraftInputBytes ends a step in which object after object shrinks to nearly nothing.
+	maxDraftInputBytes = 512 << 20
+	// objectCostBytes is what a rewrite counts for opening an object, so that a rate bounds its requests too.
+	objectCostBytes = 64 << 10
+	// rewriteRequestBytes is how much a rewrite downloads at once, into memory, unless one chunk is larger.
+	rewriteRequestBytes = 8 << 20
+	downloadAttempts    = 3
+	draftBufferBytes    = 256 << 10
+	// mergeAfter is how many small objects are uploaded between two looks for a run to merge.
+	mergeAfter = 8
+	// mergeGrowth is the least by which a merge multiplies the size of each object in it. From 1 KiB to 128 MiB, a
+	// byte is copied at most eight times.
+	mergeGrowth = 4
+	// quietRatioDivisor turns the default dirty ratio into a tenth, which is what a quiet partition can be left with.
+	// With no floor at all, each stray record would have the whole archive read.
+	quietRatioDivisor = 5
+	// periods is into how many parts min.compaction.lag.ms is cut. A merge, or a pause, delays a pass by at most one.
+	periods = 8
+	// maxRetryAfter bounds that pause.
+	maxRetryAfter = time.Hour
+
 	// maxCursors bounds the memory for readers' places. Beyond it the longest unused is forgotten, and found again if
 	// its reader returns.
 	maxCursors = 1 << 14

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"varve/tiering/layout"
 	"varve/tiering/manifest"
 	"varve/wire/kafka"
 	"varve/wire/segment"
@@ -30,33 +29,27 @@ func (keep Retention) trims(p segment.Pointer, now time.Time) bool {
 
 // Due reports whether [Writer.Maintain] has work. It makes no request and changes nothing.
 func (w *Writer) Due(p segment.Pointer, keep Retention, now time.Time) bool {
-	return p.Root != "" && (!p.Recorded || keep.trims(p, now) || w.leftOrphans(p) || w.archive.collects(p, now))
-}
-
-// leftOrphans reports whether a failed attempt of w's lies above p's root, where only a new commit can find it.
-func (w *Writer) leftOrphans(p segment.Pointer) bool {
-	if !w.inDoubt {
-		return false
-	}
-	root, err := layout.ParseSerial(p.Root)
-	return err == nil && root.Next().Compare(w.next) < 0
+	return p.Root != "" && !p.Recorded || keep.trims(p, now) || w.mayHaveOrphans(p) || w.archive.collects(p, now) || w.rests(p)
 }
 
 func (a *Archive) collects(p segment.Pointer, now time.Time) bool {
-	return p.Garbage > 0 && now.UnixMilli()-p.GarbageSince >= a.deleteDelay
+	return p.Garbage > 0 && now.UnixMilli()-p.GarbageSince >= a.deleteDelay && !a.Paused()
 }
 
 // Maintain does whatever is due: it writes a missing commit record, moves the start as far as keep allows, and deletes
 // the garbage and orphans that have waited out the delete delay.
 func (w *Writer) Maintain(ctx context.Context, p segment.Pointer, keep Retention, now time.Time) (segment.Pointer, error) {
 	p, err := w.resume(ctx, p, now)
-	if err == nil && (keep.trims(p, now) || w.leftOrphans(p)) {
-		p, err = w.rewrite(ctx, p, now, func(edit *manifest.Edit) error {
-			return edit.Trim(keep.Start, func(e manifest.Entry, remaining int64) bool { return keep.expires(e.Date, remaining, now) })
+	if err == nil && (keep.trims(p, now) || w.mayHaveOrphans(p)) {
+		p, err = w.change(ctx, p, now, func(a *attempt) error {
+			return a.Trim(keep.Start, func(e manifest.Entry, remaining int64) bool { return keep.expires(e.Date, remaining, now) })
 		})
 	}
 	if err == nil && w.archive.collects(p, now) {
 		return w.collect(ctx, p, now)
+	}
+	if err == nil && w.rests(p) {
+		return w.conclude(ctx, p, p)
 	}
 	return p, err
 }
@@ -64,7 +57,7 @@ func (w *Writer) Maintain(ctx context.Context, p segment.Pointer, keep Retention
 // collect deletes the garbage that is due. It notes its progress in the pointer alone: a new root would turn the
 // present one into garbage, and an idle partition would never come to rest.
 func (w *Writer) collect(ctx context.Context, p segment.Pointer, now time.Time) (segment.Pointer, error) {
-	root, _, err := w.loadRoot(ctx, p)
+	root, _, err := w.archive.loadRoot(ctx, w.id, p)
 	if err != nil {
 		return p, err
 	}
@@ -84,5 +77,5 @@ func (w *Writer) collect(ctx context.Context, p segment.Pointer, now time.Time) 
 	if len(left) > 0 {
 		next.GarbageSince = max(left[0].Since, cutoff+w.archive.deleteDelay/collectionsPerDelay)
 	}
-	return w.swap(ctx, p, next)
+	return w.conclude(ctx, p, next)
 }

@@ -52,6 +52,8 @@ func (r *Reader) Close() {
 // Read answers q, whose From must lie in [p.Start, p.End), from one chunk. It never waits for the store. If the chunk
 // is not at hand it returns [ErrPending], and signals wake, which must have a buffer, when it is worth asking again;
 // the download goes on whether or not the caller does. The answer is empty only if q's limits admit no batch.
+// It starts with a batch without records only if the archive has no record from there up to q.Until, and holds no
+// two such in a row.
 func (r *Reader) Read(id kafka.PartitionID, p segment.Pointer, q segment.Query, wake chan<- struct{}) (segment.Read, error) {
 	v := view{r.cache, id, p}
 	if q.From < p.Start || q.From >= p.End {
@@ -60,6 +62,19 @@ func (r *Reader) Read(id kafka.PartitionID, p segment.Pointer, q segment.Query, 
 	if q.From >= q.Until || (q.MaxBytes < batch.HeaderSize && !q.AtLeastOne) {
 		return segment.Read{}, nil
 	}
+	asked, until := q.From, min(q.Until, p.End)
+	for q.From = r.pastVoid(id, asked, until); ; {
+		read, err := r.readChunk(v, asked, q, wake)
+		if err != nil || !read.IsVoid() || read.Next >= until {
+			return read, err
+		}
+		read.Release()
+		q.From = read.Next
+	}
+}
+
+// readChunk answers q from the chunk that holds its offset. There is no record between asked and that offset.
+func (r *Reader) readChunk(v view, asked kafka.Offset, q segment.Query, wake chan<- struct{}) (segment.Read, error) {
 	c, at, pin, err := r.pin(v, q.From, wake)
 	if err != nil {
 		return segment.Read{}, err
@@ -68,6 +83,9 @@ func (r *Reader) Read(id kafka.PartitionID, p segment.Pointer, q segment.Query, 
 	file, err := pin.Open()
 	if err == nil {
 		read, err = at.index.Locate(file, q)
+	}
+	if err == nil && at.hasEmpty {
+		err = read.TrimEmpty()
 	}
 	if err != nil {
 		return segment.Read{}, unreadable(pin, at.object, err)
@@ -79,7 +97,9 @@ func (r *Reader) Read(id kafka.PartitionID, p segment.Pointer, q segment.Query, 
 	read.Pin, read.Aborts = pin, at.aborts.Overlapping(q.From, read.Next)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c.served(at, read.Next)
+	if c.served(at, read.Next); read.IsVoid() {
+		c.void.from, c.void.until = asked, read.Next
+	}
 	return read, nil
 }
 
@@ -90,7 +110,7 @@ func (r *Reader) pin(v view, offset kafka.Offset, wake chan<- struct{}) (*cursor
 	if r.ctx.Err() != nil {
 		return nil, nil, nil, errors.New("the archive's reader is closed")
 	}
-	c := r.cursorAt(v.id, offset)
+	c := r.cursorAt(v, offset)
 	pin, err := c.stream.Pin(wake)
 	if planErr := r.plan(c, v); len(c.pieces) == 0 {
 		if planErr != nil {

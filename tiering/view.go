@@ -99,13 +99,18 @@ func (v view) lacks(offset kafka.Offset) error {
 func (v view) name(e manifest.Entry) string { return layout.Segments.Name(v.id, e.Serial) }
 
 func (v view) footer(ctx context.Context, e manifest.Entry) (*object.Footer, error) {
-	return cached(ctx, v, v.name(e), e.Footer, func(data []byte) (*object.Footer, error) {
+	return cached(ctx, v, v.name(e), e.Footer, footerDecoder(e), (*object.Footer).Footprint)
+}
+
+// footerDecoder decodes a footer, and refuses one that is not that of e's object.
+func footerDecoder(e manifest.Entry) func([]byte) (*object.Footer, error) {
+	return func(data []byte) (*object.Footer, error) {
 		f, err := object.DecodeFooter(data)
-		if err == nil && (len(f.Chunks) == 0 || f.Chunks[0].Index.Start != e.Start || f.Chunks[len(f.Chunks)-1].Index.End > e.End) {
+		if err == nil && (len(f.Chunks) == 0 || f.Chunks[0].Index.Start != e.Start || f.Chunks[len(f.Chunks)-1].Index.End != e.End) {
 			return nil, fmt.Errorf("it does not hold offsets [%d, %d), as the manifest says", e.Start, e.End)
 		}
 		return f, err
-	}, (*object.Footer).Footprint)
+	}
 }
 
 func cacheChunk(name string, c *object.Chunk) cache.Chunk {

@@ -3,23 +3,33 @@ package tiering
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"varve/tiering/layout"
 	"varve/tiering/manifest"
+	"varve/tiering/object"
 	"varve/wire/kafka"
 	"varve/wire/segment"
 )
 
 // Commit replaces a partition's pointer with next, if it still equals prev and the writer's leader epoch is still
-// the partition's. After an error the swap may have happened, or may yet happen.
+// the partition's. After any error but [ErrRefused] the swap may have happened, or may yet happen.
 type Commit func(ctx context.Context, prev, next segment.Pointer) error
+
+// ErrRefused says that a [Commit] has not happened and never will.
+var ErrRefused = errors.New("refused")
 
 // Shape says what a partition's new objects are to be like.
 type Shape struct {
 	// Zstd compresses their chunks.
 	Zstd bool
+	// ObjectBytes is the size up to which neighbours are merged.
+	ObjectBytes int64
+	// Period, unless it is 0, cuts time into parts of so many milliseconds, and keeps objects from different parts
+	// apart. An object expires with its newest record, so merging without end would keep the oldest for ever.
+	Period int64
 }
 
 // Writer changes one partition's archive for one leader epoch. It takes one call at a time.
@@ -35,8 +45,8 @@ type Writer struct {
 	commit  Commit
 	// next is the first serial not yet issued.
 	next layout.Serial
-	// inDoubt says that the serials issued last belong to an attempt that reported failure.
-	inDoubt bool
+	// announcedAt is when a swap last left the pointer active. It is zero if a later one may have undone that.
+	announcedAt time.Time
 }
 
 // Writer returns the writer for a leader epoch. There must never be two for one partition and epoch, even across a
@@ -65,13 +75,13 @@ func (w *Writer) Append(ctx context.Context, p segment.Pointer, s segment.Sealed
 	if entry.Date < 0 {
 		entry.Date = now.UnixMilli()
 	}
-	next, err := w.rewrite(ctx, p, now, func(edit *manifest.Edit) error {
-		entry.Serial = w.issue()
-		edit.Append(entry)
-		if err := w.archive.store.Put(ctx, layout.Segments.Name(w.id, entry.Serial), built, built.Size()); err != nil {
-			return err
+	entry.Backlog = segment.Backlog{DirtyBytes: entry.Size, DirtySince: now.UnixMilli(), DirtyLatest: now.UnixMilli()}
+	next, err := w.change(ctx, p, now, func(a *attempt) (err error) {
+		entry.Serial, err = a.upload(ctx, built)
+		if a.Append(entry); w.Shape.small(entry.Size) {
+			a.Root.Unmerged++
 		}
-		return built.Recheck()
+		return err
 	})
 	if next.End == s.End {
 		w.archive.uploads.Add(ctx, 1)
@@ -106,59 +116,75 @@ func (w *Writer) record(ctx context.Context, p segment.Pointer, root layout.Seri
 	}
 	next := p
 	next.Recorded, next.GarbageSince = true, max(p.GarbageSince, garbageSince)
-	return w.swap(ctx, p, next)
+	return w.conclude(ctx, p, next)
 }
 
-// rewrite commits and records the root that change makes of p's. p must be recorded. A failure before the swap leaves
+// attempt is the making of one commit. Nothing else issues a serial meanwhile, so its serials are consecutive.
+type attempt struct {
+	manifest.Edit
+	writer *Writer
+	names  []string
+}
+
+func (a *attempt) issue(area layout.Area) (layout.Serial, string) {
+	w := a.writer
+	serial, name := w.next, area.Name(w.id, w.next)
+	w.next, a.names = serial.Next(), append(a.names, name)
+	return serial, name
+}
+
+func (a *attempt) upload(ctx context.Context, built *object.Built) (layout.Serial, error) {
+	serial, name := a.issue(layout.Segments)
+	if err := a.writer.archive.store.Put(ctx, name, built, built.Size()); err != nil {
+		return serial, err
+	}
+	return serial, built.Recheck()
+}
+
+// change commits and records the root that edit makes of p's. p must be recorded. A failure before the swap leaves
 // objects that nothing refers to; the next commit finds them as the gap between its serials and those of p.
-func (w *Writer) rewrite(ctx context.Context, p segment.Pointer, now time.Time, change func(*manifest.Edit) error) (segment.Pointer, error) {
-	edit := &manifest.Edit{
-		Root: &manifest.Root{}, Now: now.UnixMilli(), Fanout: w.archive.fanout,
-		Load: func(page manifest.Entry) ([]manifest.Entry, error) {
-			return download(ctx, w.archive.store, layout.Manifests.Name(w.id, page.Serial), whole(), pageDecoder(page))
-		},
+func (w *Writer) change(ctx context.Context, p segment.Pointer, now time.Time, edit func(*attempt) error) (_ segment.Pointer, err error) {
+	a := &attempt{writer: w}
+	a.Edit = manifest.Edit{
+		Root: &manifest.Root{LastEpoch: kafka.NoEpoch}, Now: now.UnixMilli(), Fanout: w.archive.fanout, Load: w.archive.pages(ctx, w.id),
 		Save: func(data []byte) (layout.Serial, error) {
-			serial := w.issue()
-			return serial, w.put(ctx, layout.Manifests.Name(w.id, serial), data)
+			serial, name := a.issue(layout.Manifests)
+			return serial, w.put(ctx, name, data)
 		},
 	}
 	var before layout.Serial
 	if p.Root != "" {
-		var err error
-		if edit.Root, before, err = w.loadRoot(ctx, p); err != nil {
+		if a.Root, before, err = w.archive.loadRoot(ctx, w.id, p); err != nil {
 			return p, err
 		}
-		edit.Retire(manifest.Garbage{Kind: manifest.Commit, Serial: before})
+		a.Retire(manifest.Garbage{Kind: manifest.Commit, Serial: before})
 	}
 	if w.next != before.Next() && w.next != (layout.Serial{Generation: 1}) {
-		edit.Retire(manifest.Garbage{Kind: manifest.Gap, Serial: before, Until: w.next})
+		a.Retire(manifest.Garbage{Kind: manifest.Gap, Serial: before, Until: w.next})
 	}
-	if err := change(edit); err != nil {
+	if p, err = w.announce(ctx, p, now); err != nil {
 		return p, err
 	}
-	data, err := edit.Finish()
+	if err := edit(a); err != nil {
+		return p, err
+	}
+	data, err := a.Finish()
 	if err != nil {
 		return p, err
 	}
-	serial, err := edit.Save(data)
+	serial, err := a.Save(data)
 	if err != nil {
 		return p, err
 	}
-	next := edit.Root.Pointer(serial)
+	next := a.Root.Pointer(serial)
 	if p.Garbage > 0 {
 		next.GarbageSince = max(next.GarbageSince, p.GarbageSince)
 	}
 	if p, err = w.swap(ctx, p, next); err != nil {
-		return p, err
+		return p, w.withdraw(ctx, a.names, err)
 	}
-	w.inDoubt = false
+	w.announcedAt = now
 	return w.record(ctx, p, serial, p.GarbageSince)
-}
-
-func (w *Writer) issue() layout.Serial {
-	serial := w.next
-	w.next, w.inDoubt = serial.Next(), true
-	return serial
 }
 
 func (w *Writer) swap(ctx context.Context, prev, next segment.Pointer) (segment.Pointer, error) {
@@ -173,12 +199,12 @@ func (w *Writer) put(ctx context.Context, name string, data []byte) error {
 }
 
 // loadRoot returns p's root without the garbage that has been deleted since it was written.
-func (w *Writer) loadRoot(ctx context.Context, p segment.Pointer) (*manifest.Root, layout.Serial, error) {
+func (a *Archive) loadRoot(ctx context.Context, id kafka.PartitionID, p segment.Pointer) (*manifest.Root, layout.Serial, error) {
 	serial, err := layout.ParseSerial(p.Root)
 	if err != nil {
 		return nil, serial, err
 	}
-	root, err := download(ctx, w.archive.store, layout.Manifests.Name(w.id, serial), whole(), rootDecoder(p))
+	root, err := download(ctx, a.store, layout.Manifests.Name(id, serial), whole(), rootDecoder(p))
 	if err != nil {
 		return nil, serial, err
 	}

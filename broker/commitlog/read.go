@@ -7,7 +7,6 @@ import (
 	"math"
 	"sort"
 
-	"varve/wire/batch"
 	"varve/wire/kafka"
 	"varve/wire/segment"
 )
@@ -113,36 +112,17 @@ func (l *Log) DropIdleIndexes() {
 // Read answers q from one segment.
 func (l *Log) Read(q segment.Query) (segment.Read, error) { return l.read(q, false) }
 
-// ReadForConsumer is [Log.Read] without most of the empty batches that compaction leaves, which tell a consumer
-// nothing, and of which two in a row make kafka-go panic. A range starts with one only if no record follows below
-// q.Until, and holds no two in a row.
+// ReadForConsumer is [Log.Read] without most of the empty batches that compaction leaves. A range starts with one
+// only if no record follows below q.Until, and holds no two in a row.
 func (l *Log) ReadForConsumer(q segment.Query) (segment.Read, error) {
 	for thinned := l.Progress().Thinned; ; {
 		read, err := l.read(q, q.From < thinned)
-		if err != nil || read.Len != batch.HeaderSize || read.Next >= q.Until {
+		if err != nil || !read.IsVoid() || read.Next >= q.Until {
 			return read, err
 		}
 		read.Release()
 		q.From = read.Next
 	}
-}
-
-// trimEmpty drops a range's leading empty batches, except a last one, and cuts it before any two in a row.
-func trimEmpty(read *segment.Read) error {
-	scanner := segment.NewScanner(read.File, read.Pos+read.Len)
-	defer scanner.Close()
-	scanner.MoveTo(read.Pos)
-	for started, afterEmpty := false, false; scanner.Next(); {
-		empty := scanner.Header().Count() == 0
-		if started && empty && afterEmpty {
-			break
-		}
-		if !started {
-			read.Pos, started = scanner.Pos(), !empty
-		}
-		read.Len, read.Next, afterEmpty = scanner.End()-read.Pos, scanner.Header().End(), empty
-	}
-	return scanner.Err()
 }
 
 func (l *Log) read(q segment.Query, trim bool) (segment.Read, error) {
@@ -152,7 +132,7 @@ func (l *Log) read(q segment.Query, trim bool) (segment.Read, error) {
 	}
 	read, err := v.Locate(v.file, q)
 	if trim && err == nil {
-		err = trimEmpty(&read)
+		err = read.TrimEmpty()
 	}
 	if err = l.verdict(&v, err); err != nil || read.Len == 0 {
 		v.data.Release()

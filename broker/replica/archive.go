@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"varve/broker/commitlog"
@@ -16,7 +17,7 @@ import (
 // nextUpload returns the range that is ready for the bucket. It begins at the archive's end and not at a segment's
 // start, because an earlier leader will have cut its segments elsewhere.
 func (p *Partition) nextUpload() (from, end kafka.Offset, ready bool) {
-	if !p.topic.Tiered || p.topic.CopyDisabled {
+	if !p.uploads() {
 		return 0, 0, false
 	}
 	bounds := p.log.Bounds()
@@ -34,13 +35,13 @@ func (p *Partition) keep() tiering.Retention {
 	return keep
 }
 
-func (p *Partition) shape() tiering.Shape { return tiering.Shape{Zstd: p.topic.ArchiveZstd} }
-
 func (p *Partition) scheduleArchive(now time.Time) {
 	if p.term == nil || p.term.writing || !p.set.archiving.Load() {
 		return
 	}
-	if _, _, ready := p.nextUpload(); ready || p.archive.Root != "" && p.term.writer.Due(p.archive, p.keep(), now) {
+	if p.term.rewriteWaits {
+		p.set.Schedule(p, Rewrite)
+	} else if _, _, ready := p.nextUpload(); ready || p.term.writer.Due(p.archive, p.keep(), now) {
 		p.set.Schedule(p, Archive)
 	}
 }
@@ -53,7 +54,7 @@ func (p *Partition) tendArchive(ctx context.Context) (err error) {
 	p.Refresh(p.set.Metadata.Image())
 	p.mu.Lock()
 	term, now := p.term, p.set.Now()
-	if term == nil || !p.set.archiving.Load() {
+	if term == nil || term.writing || term.rewriteWaits || !p.set.archiving.Load() {
 		p.mu.Unlock()
 		return nil
 	}
@@ -63,7 +64,7 @@ func (p *Partition) tendArchive(ctx context.Context) (err error) {
 	p.mu.Unlock()
 
 	// Retention goes first, or a partition that always has more to upload would never be trimmed.
-	if pointer.Root != "" && term.writer.Due(pointer, keep, now) {
+	if term.writer.Due(pointer, keep, now) {
 		pointer, err = term.writer.Maintain(ctx, pointer, keep, now)
 	}
 	// Trouble with deleting must not hold up uploads. It is reported once there are none to make.
@@ -98,6 +99,10 @@ func (t *Term) upload(ctx context.Context, log *commitlog.Log, pointer segment.P
 // commitArchive is the fenced compare-and-swap that makes an upload count.
 func (t *Term) commitArchive(ctx context.Context, prev, next segment.Pointer) error {
 	return t.p.commit(ctx, func(image *model.Image) (model.Txn, error) {
-		return model.CommitArchive(image, t.p.id, t.p.set.Settings.NodeID, t.epoch, prev, next)
+		txn, err := model.CommitArchive(image, t.p.id, t.p.set.Settings.NodeID, t.epoch, prev, next)
+		if err != nil { // any transaction built before this one has met a conflict, and so can never land
+			err = fmt.Errorf("%w: %w", tiering.ErrRefused, err)
+		}
+		return txn, err
 	})
 }

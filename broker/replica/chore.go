@@ -27,13 +27,15 @@ const (
 	Announce
 	// Compact makes a pass of the cleaner over the log.
 	Compact
+	// Rewrite takes a step in compacting or merging the objects in the bucket.
+	Rewrite
 
 	// ChoreCount is the number of kinds.
 	ChoreCount
 )
 
 func (c Chore) String() string {
-	return [...]string{"flush", "tidy", "report", "archive", "restore", "announce", "compact"}[c]
+	return [...]string{"flush", "tidy", "report", "archive", "restore", "announce", "compact", "rewrite"}[c]
 }
 
 // Do runs a chore. After an error it should be run again, following a pause.
@@ -54,6 +56,8 @@ func (p *Partition) Do(ctx context.Context, chore Chore) error {
 		return nil
 	case Compact:
 		return p.compact(ctx)
+	case Rewrite:
+		return p.rewrite(ctx)
 	default:
 		return fmt.Errorf("unknown chore %d", chore)
 	}

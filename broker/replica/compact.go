@@ -11,7 +11,8 @@ import (
 	"varve/wire/kafka"
 )
 
-// Each replica compacts its own log. What they must agree on is when a tombstone or a marker may go: not while any
+// Where the archive does not do it, each replica compacts its own log.
+// What they must agree on is when a tombstone or a marker may go: not while any
 // log holds what it ends, because that log could be led from, or copied. docs/compaction.md has the argument.
 
 // Compacted is what a leader tells its followers of its [commitlog.Progress].
@@ -24,11 +25,11 @@ func (p *Partition) compacted() Compacted {
 	return Compacted{progress.Thinned, progress.Agreed}
 }
 
-// compacts is false for a topic with archived data, which an upload in flight can give even one that was allowed
-// to become compacted.
 func (p *Partition) compacts() bool {
-	return p.state != nil && p.topic.Compact && p.archive.Root == "" && (p.leader != nil || p.matched)
+	return p.state != nil && p.topic.Compact && !p.uploads() && (p.leader != nil || p.matched)
 }
+
+func (p *Partition) hasArchive() bool { return p.archive.Start < p.archive.End }
 
 func (p *Partition) scheduleCompaction(now time.Time) {
 	if !p.compacts() || now.Sub(p.compactionCheckedAt) < p.set.current().CleanerBackoff {
@@ -61,6 +62,9 @@ func (p *Partition) nextCompaction(now time.Time) (_ commitlog.Compaction, due b
 		Until: segments[len(segments)-1].End, PurgeBelow: min(progress.Agreed, copied, stable-1),
 		Now: ms, DeleteRetention: topic.DeleteRetentionMs, BufferBytes: p.set.current().CleanerBufferBytes,
 		SegmentBytes: topic.SegmentBytes, MergePeriod: math.MaxInt64,
+	}
+	if p.hasArchive() {
+		c.PurgeBelow = 0 // what a tombstone ends may be there
 	}
 	if topic.RetentionMs >= 0 {
 		c.MergePeriod = max(topic.RetentionMs/mergePeriods, 1)
@@ -98,7 +102,7 @@ func (p *Partition) compact(ctx context.Context) error {
 	c.Wanted = func() bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		return p.state != nil && p.topic.Compact
+		return p.state != nil && p.topic.Compact && !p.uploads() && (c.PurgeBelow == 0 || !p.hasArchive())
 	}
 	err := log.Compact(ctx, c)
 	if errors.Is(err, commitlog.ErrMoved) {

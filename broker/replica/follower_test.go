@@ -159,6 +159,6 @@ func TestDamageDuringAnUploadIsNotArchived(t *testing.T) {
 		return faulty.Pass
 	})
 	leader.pass(2 * time.Second)
-	require.Nil(t, leader.Image().Archive(orders))
+	require.Empty(t, leader.Image().Archive(orders).Root)
 	require.ErrorContains(t, leader.partition().Status().Failure, "changed while it was being uploaded")
 }

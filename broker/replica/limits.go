@@ -21,6 +21,12 @@ const (
 	// a segment expires with its newest record: merging without end would keep the oldest for ever.
 	mergePeriods = 8
 
+	// maxMergedBytes is the size up to which objects are merged, if segment.bytes allows. It bounds a rewrite's scratch
+	// space, and how long its upload keeps the partition's own uploads waiting.
+	maxMergedBytes = 128 << 20
+	// maxRewritePause is how seldom a pass is tried that always fails, as it does on a damaged object.
+	maxRewritePause = 10 * time.Minute
+
 	// throttleBurst is how much unused time a replication throttle can save up. It spans a follower's longest wait.
 	throttleBurst = time.Second
 )

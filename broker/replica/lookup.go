@@ -56,7 +56,7 @@ func (p *Partition) tiers(epoch kafka.LeaderEpoch, committed bool) (tiers, error
 	bounds := p.log.Bounds()
 	p.moveStart(bounds)
 	t := tiers{p: p, log: p.log, archive: p.archive, epochs: p.log.Epochs(), epoch: p.epoch, tiered: p.topic.Tiered,
-		start: p.start, seam: max(p.start, bounds.Start), until: p.highWatermark, end: bounds.End, current: p.leader.Current()}
+		start: p.start, seam: max(p.start, p.localStart(bounds)), until: p.highWatermark, end: bounds.End, current: p.leader.Current()}
 	if committed {
 		t.until = p.lastStable(bounds)
 	}

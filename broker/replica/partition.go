@@ -47,6 +47,8 @@ type Partition struct {
 	start, highWatermark kafka.Offset
 	startEpoch           segment.EpochStart
 
+	rewriting rewriting
+
 	role
 	acks     []*Ack
 	watchers []watcher
@@ -77,7 +79,7 @@ func (p *Partition) Refresh(image *model.Image) bool {
 		return !p.forgotten
 	}
 	defer p.seen.Store(image.Revision())
-	s, before, topicBefore, archivedBefore := p.set, p.state, p.topic, p.archived
+	s, before, topicBefore, archivedBefore, cleanedBefore := p.set, p.state, p.topic, p.archived, p.archive.CleanedTo
 	self := image.Broker(s.Settings.NodeID)
 	p.joined = self != nil && self.Epoch == s.BrokerEpoch() && self.State != model.Joining
 	if p.state = s.assigned(image, p.id); p.state != nil {
@@ -91,7 +93,8 @@ func (p *Partition) Refresh(image *model.Image) bool {
 	startBefore := p.start
 	p.mirrorArchive()
 	p.settle(s.Now())
-	if p.state == nil || before != nil && (p.archived != archivedBefore || p.start != startBefore || p.topic != topicBefore) {
+	archiveMoved := p.archived != archivedBefore || p.archive.CleanedTo != cleanedBefore
+	if p.state == nil || before != nil && (archiveMoved || p.start != startBefore || p.topic != topicBefore) {
 		s.Schedule(p, Tidy)
 	}
 	return true
@@ -203,7 +206,9 @@ func (p *Partition) logger() *slog.Logger {
 
 func (p *Partition) close() error {
 	p.mu.Lock()
-	p.closed = true
+	if p.closed = true; p.rewriting.pass != nil {
+		p.rewriting.pass.Close()
+	}
 	p.settle(p.set.Now())
 	log, committed := p.log, p.highWatermark
 	p.mu.Unlock()

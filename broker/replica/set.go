@@ -75,6 +75,7 @@ type Set struct {
 	// decompressing bounds the memory that checks of compressed batches hold at once.
 	decompressing      chan struct{}
 	sending, receiving throttle
+	rewrites           rewriteQueue
 
 	mu         sync.RWMutex
 	partitions map[kafka.PartitionID]*Partition
@@ -271,6 +272,7 @@ func (s *Set) Tick() {
 	for _, p := range s.Partitions() {
 		p.tick(now, lastHeard)
 	}
+	s.resumeRewrite(now)
 }
 
 // Close flushes and closes every log, and if all went well marks the stop as clean. No chore may be running.

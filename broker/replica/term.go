@@ -21,9 +21,10 @@ type Term struct {
 	p     *Partition
 	epoch kafka.LeaderEpoch
 	topic string
-	// writer is used under the partition's lock, or by the Archive chore while writing is set.
-	writer  *tiering.Writer
-	writing bool
+	// writer is used under the partition's lock, or by the Archive or Rewrite chore that has set writing.
+	// rewriteWaits gives the next turn to the latter.
+	writer                *tiering.Writer
+	writing, rewriteWaits bool
 	// sent belongs to the Report chore.
 	sent isrChange
 	// copied holds the offset from which each follower was last sent records. The partition's lock guards it.

@@ -35,6 +35,7 @@ func (p *Partition) scheduleUpkeep(now time.Time) {
 	}
 	p.scheduleArchive(now)
 	p.scheduleCompaction(now)
+	p.scheduleRewrite(now)
 }
 
 func (p *Partition) scheduleCheckpoint(now time.Time) {

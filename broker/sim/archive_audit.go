@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"varve/tiering/layout"
+	"varve/tiering/manifest"
 	"varve/wire/kafka"
 	"varve/wire/segment"
 )
@@ -21,6 +22,8 @@ type archiveLedger struct {
 	recordedEnd       kafka.Offset
 	// roots holds every root that has been committed.
 	roots map[string]contents
+	// records has the offsets in each segment object that has been committed.
+	records map[layout.Serial][]kafka.Offset
 }
 
 // bucketAudit is what the auditor remembers of single objects.
@@ -46,54 +49,86 @@ func (l *ledger) archiveMoved(writer *process, next segment.Pointer) {
 	w, prev := l.w, l.pointer
 	l.pointer = next
 	w.say("meta", "%s: %s moves the archive to %s", l, writer.node.name, shownPointer{&next})
-	serial := must(layout.ParseSerial(next.Root))
+	var serial layout.Serial
+	if next.Root != "" {
+		serial = must(layout.ParseSerial(next.Root))
+	}
 	switch {
 	case writer.node.id != l.state.Leader || next.Root != prev.Root && serial.Epoch != l.state.LeaderEpoch:
 		w.violate(Archive, "%s: %s moved the archive pointer after it was deposed", l, writer.node.name)
-	case next.Start < prev.Start || next.End < prev.End:
+	case next.Start < prev.Start || next.End < prev.End || next.CleanedTo < prev.CleanedTo:
 		w.violate(Archive, "%s: the archive went back from [%d, %d) to [%d, %d)", l, prev.Start, prev.End, next.Start, next.End)
 	case next.Recorded && l.recordedRoot != next.Root:
 		w.violate(Archive, "%s: the pointer says that root %s is recorded, but the bucket has no such record", l, next.Root)
 	case next.Root != prev.Root:
 		l.rootChanged(prev)
-	case !prev.Recorded && serial.Epoch != l.state.LeaderEpoch:
+	case !prev.Recorded && next.Recorded && serial.Epoch != l.state.LeaderEpoch:
 		w.Reached[lateRecord]++
 	}
 }
 
-// rootChanged requires the new root to keep what the old one had, and to add only committed records.
+// rootChanged requires the new root to keep what the old one had, but for what compaction may remove, and to add only
+// committed records.
 func (l *ledger) rootChanged(prev segment.Pointer) {
-	w, e, old := l.w, l.present(), l.current
+	w, e, p := l.w, l.present(), l.pointer
 	var err error
-	if l.current, err = w.bucket.readManifest(l.id, l.pointer.Root); err != nil {
+	if l.current, err = w.bucket.readManifest(l.id, p.Root); err != nil {
 		w.violate(Archive, "%s: the committed root cannot be read: %v", l, err)
 		return
 	}
-	l.roots[l.pointer.Root] = l.current
-	e.checkStart("the archive", l.pointer.Start)
-	covered := l.pointer.Start
+	e.checkStart("the archive", p.Start)
+	covered := p.Start
+	l.current.from = max(e.start, l.state.DeleteBefore)
 	for _, entry := range l.current.objects {
 		if entry.Start > covered {
 			break
 		}
-		if covered = entry.End; entry.Start < prev.End {
-			if !slices.Contains(old.objects, entry) {
-				w.violate(Archive, "%s: the archived offsets [%d, %d) were replaced", l, entry.Start, entry.End)
-			}
-			continue
+		if _, known := l.records[entry.Serial]; !known {
+			l.objectAdded(entry, prev)
 		}
-		w.Reached[uploaded]++
-		w.auditor.committedObjects[layout.Segments.Name(l.id, entry.Serial)] = true
-		object, err := w.bucket.readObject(l.id, entry)
-		if err == nil {
-			covered, err = e.witnessBatches("the archive", object.data[:entry.Size], entry.Start)
-		}
-		if err != nil {
-			w.violate(Archive, "%s: the archived offsets [%d, %d) cannot be read: %v", l, entry.Start, entry.End, err)
-		}
+		covered, l.current.offsets = entry.End, append(l.current.offsets, l.records[entry.Serial]...)
 	}
-	if covered != l.pointer.End {
-		w.violate(Archive, "%s: the archive claims [%d, %d), but its objects end at %d", l, l.pointer.Start, l.pointer.End, covered)
+	if l.roots[p.Root] = l.current; covered != p.End {
+		w.violate(Archive, "%s: the archive claims [%d, %d), but its objects end at %d", l, p.Start, p.End, covered)
+	}
+	if p.Start == prev.Start && p.End == prev.End && p.Unmerged == prev.Unmerged && p.Rewrites == prev.Rewrites && p.Backlog == prev.Backlog {
+		w.Reached[committedToSweep]++
+	}
+	if l.settings.Compact {
+		first, _ := slices.BinarySearch(l.current.offsets, l.current.from)
+		e.checkTable("the archive", l.current.offsets[first:], p.End)
+		e.checkCleaned(l.current.offsets[first:], p.CleanedTo)
+	}
+}
+
+// objectAdded reads a segment object that was uploaded, or that has taken the place of others.
+func (l *ledger) objectAdded(entry manifest.Entry, prev segment.Pointer) {
+	w, from := l.w, entry.Start
+	switch {
+	case entry.Start >= prev.End:
+		w.Reached[uploaded]++
+	case l.pointer.Rewrites == prev.Rewrites:
+		w.violate(Archive, "%s: the offsets [%d, %d) were replaced, and the pointer does not tell readers", l, entry.Start, entry.End)
+	case l.pointer.Bytes == prev.Bytes && l.pointer.Backlog == prev.Backlog:
+		w.Reached[merged]++
+	default:
+		w.Reached[merged]++
+	}
+	if entry.Start < prev.End { // what lies below the start may be unknown to the present era
+		from = min(max(from, l.current.from), entry.End)
+	}
+	w.auditor.committedObjects[layout.Segments.Name(l.id, entry.Serial)] = true
+	var data []byte
+	var offsets []kafka.Offset
+	object, err := w.bucket.readObject(l.id, entry)
+	if err == nil {
+		data, err = object.batches(from)
+	}
+	if err == nil {
+		from, err = l.present().witnessBatches("the archive", data, from, &offsets)
+	}
+	if l.records[entry.Serial] = offsets; err != nil || from != entry.End {
+		w.violate(Archive, "%s: the archived offsets [%d, %d) can be read only up to %d: %v", l, entry.Start, entry.End, from, err)
 	}
 }
 

@@ -134,13 +134,14 @@ func (a *auditor) inspectLeader(p *process, pr *probe) {
 			l, p.node.name, s.LocalStart, l.recordedEnd)
 	}
 	a.reading = true
-	pr.next, _ = l.consumeUntil(p, pr.partition, max(pr.next, s.Start, s.LocalStart), s.HighWatermark) // consume judges errors
+	from := max(pr.next, s.Start, s.LocalStart, l.pointer.CleanedTo)
+	pr.next, _ = l.consumeUntil(p, pr.partition, from, s.HighWatermark, new([]kafka.Offset)) // consume judges errors
 	a.reading = false
 }
 
-func (l *ledger) consumeUntil(server *process, partition *replica.Partition, from, until kafka.Offset) (kafka.Offset, error) {
+func (l *ledger) consumeUntil(server *process, partition *replica.Partition, from, until kafka.Offset, shown *[]kafka.Offset) (kafka.Offset, error) {
 	for from < until && l.w.Violation == nil {
-		next, err := l.consume(server, partition, from)
+		next, err := l.consume(server, partition, from, shown)
 		if err != nil {
 			return next, err
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 
 	"varve/objectstore"
 	"varve/tiering/layout"
@@ -20,6 +21,9 @@ type contents struct {
 	objects []manifest.Entry
 	// names lists the root, its pages and its segment objects.
 	names []string
+	// offsets lists those of its records, starting at from.
+	offsets []kafka.Offset
+	from    kafka.Offset
 }
 
 func (b *bucket) readManifest(id kafka.PartitionID, root string) (c contents, err error) {
@@ -69,6 +73,22 @@ func (b *bucket) readObject(id kafka.PartitionID, e manifest.Entry) (a archived,
 
 func (a archived) span(s object.Span) []byte { return a.data[s.Pos : s.Pos+s.Len] }
 
+// batches returns those that end after from.
+func (a archived) batches(from kafka.Offset) (all []byte, err error) {
+	for _, c := range a.Chunks {
+		data, err := c.Decode(a.span(c.Span))
+		if err != nil {
+			return nil, err
+		}
+		read, err := c.Index.Locate(bytes.NewReader(data), segment.Query{From: from, Until: math.MaxInt64, MaxBytes: math.MaxInt64})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, data[read.Pos:][:read.Len]...)
+	}
+	return all, nil
+}
+
 // coldReader is a [replica.ColdReader] that answers at once. The real one has files and goroutines.
 type coldReader struct{ *process }
 
@@ -103,7 +123,7 @@ func (r coldReader) chunks(id kafka.PartitionID, p segment.Pointer, from, until 
 				continue
 			}
 			var done bool
-			if done, visitErr = visit(&c.Index, bytes.NewReader(a.span(c.Span))); done || visitErr != nil {
+			if done, visitErr = visit(&c.Index, bytes.NewReader(must(c.Decode(a.span(c.Span))))); done || visitErr != nil {
 				return false
 			}
 		}
@@ -120,7 +140,9 @@ func (r coldReader) Read(id kafka.PartitionID, p segment.Pointer, q segment.Quer
 		return read, fmt.Errorf("offset %d is outside the archive, which holds [%d, %d)", q.From, p.Start, p.End)
 	}
 	err = r.chunks(id, p, q.From, q.From+1, func(x *segment.Index, file io.ReaderAt) (_ bool, err error) {
-		read, err = x.Locate(file, q)
+		if read, err = x.Locate(file, q); err == nil {
+			err = read.TrimEmpty()
+		}
 		return true, err
 	})
 	return read, err

@@ -39,7 +39,10 @@ func (c *consumer) poll() {
 		}
 		l := w.auditor.ledgers[id]
 		l.checkLatest(server, partition)
-		next, err := l.consume(server, partition, from)
+		if l.settings.Compact && w.chance(10) {
+			_, _ = l.readTable(server, partition, partition.Status().Start) // consume judges errors
+		}
+		next, err := l.consume(server, partition, from, new([]kafka.Offset))
 		if errors.Is(err, kerr.OffsetOutOfRange) {
 			next, err = partition.Status().Start, nil
 		}
@@ -51,8 +54,9 @@ func (c *consumer) poll() {
 	})
 }
 
-// consume makes one fetch as a consumer, checks the answer, and returns the offset to go on from.
-func (l *ledger) consume(server *process, partition *replica.Partition, from kafka.Offset) (kafka.Offset, error) {
+// consume makes one fetch as a consumer, checks the answer, adds its records' offsets to shown, and returns the offset
+// to go on from.
+func (l *ledger) consume(server *process, partition *replica.Partition, from kafka.Offset, shown *[]kafka.Offset) (kafka.Offset, error) {
 	fetched, err := partition.Fetch(replica.Fetch{
 		Position: replica.Position{Offset: from, LeaderEpoch: kafka.NoEpoch, LastEpoch: kafka.NoEpoch},
 		Follower: kafka.NoNode, AnyReplica: true, MaxBytes: 2000, AtLeastOne: true,
@@ -72,7 +76,9 @@ func (l *ledger) consume(server *process, partition *replica.Partition, from kaf
 	if fetched.Cold {
 		l.w.Reached[readFromArchive]++
 	}
-	next, err := l.eraOf(s.State.LeaderEpoch).witnessBatches(server.node.name, data, from)
+	before := len(*shown)
+	next, err := l.eraOf(s.State.LeaderEpoch).witnessBatches(server.node.name, data, from, shown)
+	l.checkNotRemoved(server, (*shown)[before:])
 	if err != nil && (fetched.Cold || !l.replicas[server.node.id].damaged) {
 		l.w.violate(Forked, "%s: %s serves bytes at offset %d that are no batch: %v", l, server.node.name, next, err)
 	}

@@ -24,6 +24,11 @@ func (w *world) heal() {
 		n.start()
 	}
 	w.every(time.Second, w.repair)
+	if w.muted {
+		w.say("sim", "the faults end")
+		w.after(maxDelay, w.sweepUnaided)
+		return
+	}
 	if w.chance(70) {
 		w.say("sim", "the faults end")
 		w.recover()
@@ -40,8 +45,23 @@ func (w *world) heal() {
 	})
 }
 
+// sweepUnaided requires the orphans to go although no new write leads to a commit.
+func (w *world) sweepUnaided() {
+	w.require("without a write", w.littered, func() {
+		w.say("sim", "the producers go on")
+		w.muted = false
+		w.recover()
+	})
+}
+
+func (w *world) littered() string {
+	if orphan := w.auditor.orphan(); orphan != "" {
+		return "the bucket holds the orphan " + orphan
+	}
+	return ""
+}
+
 func (w *world) recover() {
-	// A write after the last late message gives each leader a commit that can find every orphan.
 	since := w.now + maxDelay
 	w.require("after the faults", func() string { return w.unavailable(since) }, func() {
 		w.say("sim", "the clients stop")
@@ -119,10 +139,7 @@ func (w *world) restless() string {
 	if keys, most := len(w.store.keys.Keys()), 2*len(w.partitions())+2*len(w.nodes)+len(w.scenario.topics); keys > most || len(w.store.image().Tombstones()) > 0 {
 		return fmt.Sprintf("the metadata store has %d keys, %d of them tombstones", keys, len(w.store.image().Tombstones()))
 	}
-	if orphan := w.auditor.orphan(); orphan != "" {
-		return "the bucket holds the orphan " + orphan
-	}
-	return ""
+	return w.littered()
 }
 
 func (l *ledger) restless() string {
@@ -141,15 +158,15 @@ func (l *ledger) restless() string {
 			return fmt.Sprintf("keeps %d archived bytes on n%d", s.LocalBytes, id)
 		}
 	}
-	if p := l.pointer; p.Root != "" && (!p.Recorded || p.Garbage > 0 || p.Start < min(leader.Start, p.End)) {
+	if p := l.pointer; p.Active > 0 || p.Root != "" && (!p.Recorded || p.Garbage > 0 || p.Start < min(leader.Start, p.End)) {
 		return fmt.Sprintf("starts at %d and has the archive %s", leader.Start, shownPointer{&p})
 	}
-	return ""
+	return l.unrewritten()
 }
 
 func (l *ledger) servesConsumers(id kafka.NodeID, end kafka.Offset) bool {
 	p := l.w.node(id).process
-	_, err := l.consume(p, must(p.replica(l.id)), end)
+	_, err := l.consume(p, must(p.replica(l.id)), end, new([]kafka.Offset))
 	return err == nil
 }
 
@@ -183,12 +200,13 @@ func (w *world) checkHistories() {
 			if !s.Leading && s.LocalStart > max(from, l.pointer.End) && l.present().expired(s.LocalStart) {
 				from = s.LocalStart
 			}
-			if at, err := l.consumeUntil(p, partition, from, s.End); err != nil && !l.replicas[id].damaged {
-				w.violate(Lost, "%s: n%d cannot serve offset %d: %v", l, id, at, err)
+			switch shown, err := l.readTable(p, partition, from); {
+			case l.replicas[id].damaged:
+			case err != nil:
+				w.violate(Lost, "%s: n%d cannot serve more than %d records from offset %d: %v", l, id, len(shown), from, err)
+			case s.Leading:
+				l.checkLookups(partition, shown)
 			}
-		}
-		if leader := l.state.Leader; !l.replicas[leader].damaged {
-			l.checkLookups(must(w.node(leader).process.replica(l.id)))
 		}
 	}
 	for _, l := range w.auditor.all {
@@ -199,15 +217,19 @@ func (w *world) checkHistories() {
 }
 
 // checkLookups requires look-ups by time and by epoch to answer as one plain log would, whichever tier has the record.
-func (l *ledger) checkLookups(leader *replica.Partition) {
+// shown lists the offsets that have one.
+func (l *ledger) checkLookups(leader *replica.Partition, shown []kafka.Offset) {
 	w, e, s := l.w, l.present(), leader.Status()
-	if s.Start == s.End || w.Violation != nil {
+	if len(shown) == 0 || w.Violation != nil {
 		return
 	}
-	facts := e.facts[s.Start:s.End]
+	facts := make([]fact, len(shown))
+	for i, offset := range shown {
+		facts[i] = e.at(offset)
+	}
 	firstWith := func(match func(fact) bool) kafka.Offset {
 		if i := slices.IndexFunc(facts, match); i >= 0 {
-			return s.Start + kafka.Offset(i)
+			return shown[i]
 		}
 		return s.End
 	}
@@ -223,7 +245,10 @@ func (l *ledger) checkLookups(leader *replica.Partition) {
 	lookUp(asked.timestamp, firstWith(func(f fact) bool { return f.timestamp >= asked.timestamp }))
 	lookUp(replica.MaxTimestamp, firstWith(func(f fact) bool { return f.timestamp == latest.timestamp }))
 
-	want := firstWith(func(f fact) bool { return f.epoch > asked.epoch })
+	want := s.End // an epoch's end stays where it was, whatever compaction removes
+	if i := slices.IndexFunc(e.facts[s.Start:], func(f fact) bool { return f.epoch > asked.epoch }); i >= 0 {
+		want = s.Start + kafka.Offset(i)
+	}
 	if epoch, end, err := leader.EndOfEpoch(context.Background(), kafka.NoEpoch, asked.epoch); err != nil || epoch != asked.epoch || end != want {
 		w.violate(Lookup, "%s: epoch %d is said to end at %d as epoch %d (error: %v), and not at %d", l, asked.epoch, end, epoch, err, want)
 	}

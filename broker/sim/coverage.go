@@ -28,6 +28,9 @@ const (
 	fencedCommit
 	lateRecord
 	sweptOrphan
+	committedToSweep
+	merged
+	purgedTombstone
 	expired
 	deletedRecords
 	reassigned
@@ -67,6 +70,9 @@ func (b branch) String() string {
 		fencedCommit:           "deposed leader's upload fenced",
 		lateRecord:             "commit record written by a later leader",
 		sweptOrphan:            "orphan swept",
+		committedToSweep:       "root committed only to find orphans",
+		merged:                 "small objects merged",
+		purgedTombstone:        "tombstone removed",
 		expired:                "start moved by retention",
 		deletedRecords:         "start moved by DeleteRecords",
 		reassigned:             "reassignment finished",

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"encoding/binary"
 	"fmt"
 
 	"varve/wire/batch"
@@ -63,27 +62,30 @@ func (e *era) witness(source string, offset kafka.Offset, seen fact) {
 	}
 }
 
-// witnessBatches takes in the answer to a read at from. It returns how far that holds whole batches.
-func (e *era) witnessBatches(source string, data []byte, from kafka.Offset) (next kafka.Offset, err error) {
+// witnessBatches takes in the answer to a read at from, and adds the offsets of its records to shown. It returns how
+// far that holds whole batches.
+func (e *era) witnessBatches(source string, data []byte, from kafka.Offset, shown *[]kafka.Offset) (next kafka.Offset, err error) {
 	for next = from; len(data) > 0 && err == nil; {
 		var b batch.Batch
 		if b, data, err = batch.Cut(data); err != nil {
 			break
 		}
-		if b.Start() > next || b.End() <= next {
+		if b.End() <= next {
 			e.w.violate(Lost, "%s: %s answers a read at offset %d with [%d, %d)", e, source, next, b.Start(), b.End())
 		}
 		err = b.Records(func(r batch.Record) bool {
-			seen := fact{epoch: b.LeaderEpoch(), timestamp: r.Timestamp,
-				value: value{int32(binary.BigEndian.Uint32(r.Value)), int32(binary.BigEndian.Uint32(r.Value[4:]))}}
+			seen := fact{epoch: b.LeaderEpoch(), timestamp: r.Timestamp, value: e.w.valueOf(b, r)}
 			if r.Offset == b.End()-1 {
 				seen.bytes = b.Size()
 			}
 			if r.Offset >= from {
 				e.witness(source, r.Offset, seen)
+				e.checkAbsent(source, next, r.Offset)
+				next, *shown = r.Offset+1, append(*shown, r.Offset)
 			}
 			return true
 		})
+		e.checkAbsent(source, next, b.End())
 		next = b.End()
 	}
 	return next, err

@@ -26,6 +26,7 @@ func repertoire() []fault {
 		{2, (*world).flakyMetadata}, {2, (*world).flakyBucket}, {1, (*world).loseQuorum}, {1, (*world).bucketOutage},
 		{2, (*world).mistakeForDead}, {1, (*world).secondController},
 		{2, (*world).reassign}, {1, (*world).changeMinISR}, {1, (*world).deleteRecords}, {1, (*world).deleteTopic}, {1, (*world).electLeader},
+		{1, (*world).changePolicy},
 	}
 }
 

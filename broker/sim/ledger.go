@@ -7,6 +7,7 @@ import (
 
 	"varve/metadata/model"
 	"varve/metadata/settings"
+	"varve/tiering/layout"
 	"varve/wire/kafka"
 )
 
@@ -38,7 +39,7 @@ type holding struct {
 
 func newLedger(w *world, state *model.Partition, topic settings.Topic) *ledger {
 	l := &ledger{w: w, id: state.ID(), state: state, settings: topic, accepted: map[value]bool{}}
-	l.eras, l.roots = []*era{{ledger: l}}, map[string]contents{}
+	l.eras, l.roots, l.records = []*era{{ledger: l}}, map[string]contents{}, map[layout.Serial][]kafka.Offset{}
 	return l
 }
 

@@ -32,6 +32,8 @@ const (
 
 	// maxInFlight is a producer's window. It is within the five batches that a log remembers.
 	maxInFlight = 3
+	// keys is how many the records share. So few make a short run rich in records that displace others.
+	keys = 12
 	// recheckedRecords is how much of the committed tail is read again from each new leader.
 	recheckedRecords = 40
 )

@@ -54,6 +54,8 @@ type process struct {
 	followers         map[*replica.Partition]*follower
 	writes            []*write
 	probes            []*probe
+	// appliedImage is the last that the replicas were told of.
+	appliedImage *model.Image
 	// overlooked holds the followers that a planted fault hides from the replicas.
 	overlooked []kafka.NodeID
 }
@@ -135,6 +137,7 @@ func (p *process) join(registration model.Registration) {
 	joined := func(image *model.Image) bool { return image.Usable(p.node.id) && p.settled(image) }
 	if p.insist(func() error { return p.awaitImage(joined) }) {
 		p.serving = true
+		p.appliedImage = p.image
 		p.set.Start(epoch)
 	}
 }

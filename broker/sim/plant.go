@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -23,10 +24,14 @@ const (
 	NoEpochTruncation Plant = "no-epoch-truncation"
 	// UnfencedUpload lets a deposed leader move the archive pointer.
 	UnfencedUpload Plant = "unfenced-upload"
+	// StaleLocalCopy lets a follower serve from its own log what compaction has removed from the archive.
+	StaleLocalCopy Plant = "stale-local-copy"
 )
 
 // Plants lists the faults that can be planted.
-func Plants() []Plant { return []Plant{NoMaximalISR, NoEpochTruncation, UnfencedUpload} }
+func Plants() []Plant {
+	return []Plant{NoMaximalISR, NoEpochTruncation, UnfencedUpload, StaleLocalCopy}
+}
 
 const (
 	partitionKeys = model.Prefix + "partitions/"
@@ -45,12 +50,28 @@ func (plant Plant) position(at replica.Position) replica.Position {
 	return at
 }
 
+// shown returns an image as the process's replicas are given it.
+func (p *process) shown(image *model.Image) *model.Image {
+	if p.w.Plant != StaleLocalCopy {
+		return image
+	}
+	for _, l := range p.w.auditor.all {
+		if archive, state := image.Archive(l.id), image.Partition(l.id); archive != nil && state != nil && state.Leader != p.node.id {
+			pointer := archive.Pointer
+			pointer.CleanedTo = 0
+			altered, _, err := image.Apply([]model.Event{{Key: l.archiveKey(), Value: must(json.Marshal(pointer)), Revision: archive.Revision}})
+			image = must(altered, err)
+		}
+	}
+	return image
+}
+
 // replicaMetadata is the metadata store as a process's replicas see it.
 type replicaMetadata struct{ *process }
 
 // Image implements [replica.Metadata].
 func (m replicaMetadata) Image() *model.Image {
-	image := m.image
+	image := m.shown(m.image)
 	for _, id := range m.overlooked {
 		shown, _, err := image.Apply([]model.Event{{Key: model.LiveKey(id)}})
 		image = must(shown, err)

@@ -92,7 +92,7 @@ func (p *producer) produce() {
 		return
 	}
 	w.after(w.between(0, p.pace), p.produce)
-	if p.id == (kafka.PartitionID{}) && !p.refresh() {
+	if w.muted || p.id == (kafka.PartitionID{}) && !p.refresh() {
 		return
 	}
 	for range min(oneOf(w, 1, 1, 1, maxInFlight), maxInFlight-len(p.window)) {
@@ -111,7 +111,10 @@ func (p *producer) build() *outgoing {
 		data := make([]byte, valueSize+w.random.IntN(60))
 		binary.BigEndian.PutUint32(data, uint32(p.last.producer))
 		binary.BigEndian.PutUint32(data[4:], uint32(p.last.serial))
-		records[i], o.values = batch.Record{Timestamp: w.clock().UnixMilli(), Value: data}, append(o.values, p.last)
+		if p.last.isTombstone() {
+			data, w.tombstones[sending{kafka.Producer{ID: int64(p.last.producer), Epoch: p.epoch}, p.sequence + int32(i)}] = nil, p.last
+		}
+		records[i], o.values = batch.Record{Timestamp: w.clock().UnixMilli(), Key: []byte{p.last.key()}, Value: data}, append(o.values, p.last)
 	}
 	o.batch = batch.Build(records...)
 	o.batch.SetProducer(int64(p.last.producer), p.epoch, p.sequence)

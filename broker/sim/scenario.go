@@ -44,6 +44,8 @@ func (w *world) drawScenario() scenario {
 		"replica.lag.time.max.ms=" + oneOf(w, "1500", "2500", "5000"),
 		"replica.fetch.wait.max.ms=" + oneOf(w, "500", "1000"),
 		"replica.fetch.max.bytes=" + oneOf(w, "300", "1000", "1048576"),
+		"log.cleaner.backoff.ms=" + oneOf(w, "0", "2000"),
+		"varve.archive.rewrite.bytes.per.second=" + oneOf(w, "1000000", "100000000"),
 		"log.retention.check.interval.ms=2000",
 		"varve.archive.delete.delay.ms=" + oneOf(w, "1000", "5000"),
 		"leader.imbalance.check.interval.seconds=" + oneOf(w, "3", "10", "300"),
@@ -77,7 +79,7 @@ func (w *world) drawTopic(s *scenario, name string) topicSpec {
 	t.config = map[string]string{
 		"min.insync.replicas":    strconv.Itoa(min(oneOf(w, 1, 2, 2, 2, 2, 3), t.replicas)),
 		"varve.flush.before.ack": oneOf(w, "auto", "auto", "auto", "always", "never"),
-		"segment.bytes":          oneOf(w, "700", "1500", "5000"),
+		"segment.bytes":          oneOf(w, "700", "1500", "5000", "20000"),
 	}
 	switch w.random.IntN(5) {
 	case 0:
@@ -88,9 +90,11 @@ func (w *world) drawTopic(s *scenario, name string) topicSpec {
 	if w.chance(15) {
 		t.config["remote.storage.enable"] = "false"
 	} else {
-		t.config["varve.archive.lag.ms"] = oneOf(w, "1500", "4000")
+		t.config["varve.archive.lag.ms"] = oneOf(w, "500", "1500", "4000")
 		t.config["local.retention.ms"] = oneOf(w, "0", "2000", "6000")
+		t.config["varve.archive.compression"] = oneOf(w, "none", "none", "none", "zstd")
 	}
+	w.drawCompaction(t.config)
 	if s.reckless && w.chance(40) {
 		t.config["unclean.leader.election.enable"] = "true"
 	}

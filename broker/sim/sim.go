@@ -42,6 +42,7 @@ const (
 	Reordered  Check = "reordered"
 	Phantom    Check = "phantom"
 	Watermark  Check = "watermark"
+	Revived    Check = "revived"
 	Archive    Check = "archive"
 	Lookup     Check = "lookup"
 	Stuck      Check = "stuck"
@@ -74,6 +75,9 @@ type world struct {
 	auditor  *auditor
 	// healed says that the faults are over, and quiet that the clients have stopped too.
 	healed, quiet, finished bool
+	// muted says that the producers are making no new batches for now.
+	muted      bool
+	tombstones map[sending]value
 }
 
 // Run makes one run. Runs share nothing, so several can be made at once.
@@ -100,7 +104,7 @@ func Run(options Options) (result Result) {
 }
 
 func (w *world) build() {
-	w.scenario = w.drawScenario()
+	w.scenario, w.tombstones = w.drawScenario(), map[sending]value{}
 	w.say("sim", "seed %d: %s", w.Seed, &w.scenario)
 	w.auditor, w.store, w.bucket = newAuditor(w), newStore(w), newBucket(w)
 	for _, id := range w.scenario.nodeIDs() {
@@ -112,6 +116,12 @@ func (w *world) build() {
 	w.every(time.Second, w.createTopics)
 	w.startClients()
 	w.after(warmUp, w.disturb)
+	if w.chance(25) {
+		w.after(warmUp+w.scenario.storm-w.between(0, 8*time.Second), func() {
+			w.say("sim", "the producers pause")
+			w.muted = true
+		})
+	}
 	w.after(warmUp+w.scenario.storm, w.heal)
 }
 

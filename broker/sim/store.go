@@ -177,7 +177,8 @@ func (p *process) take(image *model.Image, change model.Change, then func()) {
 	p.after(p.w.between(0, 500*time.Microsecond), func() {
 		p.applied = image.Revision()
 		if p.serving {
-			p.set.Apply(image, change)
+			p.appliedImage = image
+			p.set.Apply(p.shown(image), change)
 		}
 		p.observe(change)
 		waiters := p.waiters

@@ -78,5 +78,5 @@ func (p shownPartition) String() string {
 }
 
 func (p shownPointer) String() string {
-	return fmt.Sprintf("[%d, %d) root=%s recorded=%t garbage=%d", p.Start, p.End, p.Root, p.Recorded, p.Garbage)
+	return fmt.Sprintf("[%d, %d) root=%s recorded=%t garbage=%d cleaned=%d active=%d", p.Start, p.End, p.Root, p.Recorded, p.Garbage, p.CleanedTo, p.Active)
 }

@@ -34,7 +34,7 @@ func (t *Topic) retentionTable() []setting {
 			value: anyOf(func(policies []string) {
 				t.Compact, t.Delete = slices.Contains(policies, "compact"), slices.Contains(policies, "delete")
 			}, "compact", "delete"),
-			doc: "With delete, retention removes old data. With compact, each key keeps its latest record; such a topic needs keys and is not tiered."},
+			doc: "With delete, retention removes old data. With compact, each key keeps its latest record; such a topic needs keys."},
 		{name: "retention.ms", broker: "log.retention.ms", fallback: "604800000", value: number(&t.RetentionMs, -1, maxLong),
 			synonyms: []synonym{{"log.retention.minutes", time.Minute}, {"log.retention.hours", time.Hour}},
 			doc:      "How long records are kept, in either tier. -1 is for ever."},
@@ -63,7 +63,7 @@ func (t *Topic) compactionTable() []setting {
 func (t *Topic) archiveTable() []setting {
 	return []setting{
 		{name: remoteStorageEnable, fallback: "true", value: boolean(&t.Tiered),
-			doc: "Whether sealed segments go to the bucket. It is false for internal and compacted topics, and cannot be switched off while the topic has archived data."},
+			doc: "Whether sealed segments go to the bucket. It is false for internal topics, and cannot be switched off while the topic has archived data."},
 		{name: "remote.log.copy.disable", fallback: "false", value: boolean(&t.CopyDisabled),
 			doc: "Stops uploads. What is archived stays readable until retention removes it."},
 		{name: "varve.archive.lag.ms", broker: "varve.archive.lag.ms", fallback: "900000", value: number(&t.ArchiveLagMs, 1, maxLong),

@@ -51,8 +51,9 @@ type Pass struct {
 	reached kafka.Offset
 	aborts  map[int64]segment.Aborts
 	// open has the producers that have had a record in a transaction since their last marker, and whether any stays.
-	open   map[int64]bool
-	expiry Expiry
+	open map[int64]bool
+	// expiry is the first of the pass, and runExpiry that of the present run.
+	expiry, runExpiry Expiry
 }
 
 // NewPass allocates the buffer, or as much of it as the offsets to be learnt could fill.
@@ -64,13 +65,21 @@ func NewPass(config Config) *Pass {
 		aborts:  map[int64]segment.Aborts{},
 		open:    map[int64]bool{},
 	}
-	for _, abort := range config.Aborts {
-		p.aborts[abort.ProducerID] = append(p.aborts[abort.ProducerID], abort)
-	}
+	p.Focus(config.Aborts, config.Now)
 	for _, id := range config.OpenAtStart {
 		p.open[id] = true
 	}
 	return p
+}
+
+// Focus replaces the aborts and the time of the [Config], for a log that is too long to know them once and for all.
+// aborts must have those that overlap the batches that are given until the next call.
+func (p *Pass) Focus(aborts segment.Aborts, now int64) {
+	p.config.Now = now
+	clear(p.aborts)
+	for _, abort := range aborts {
+		p.aborts[abort.ProducerID] = append(p.aborts[abort.ProducerID], abort)
+	}
 }
 
 // Learn takes in the next whole batch of [Cleaned, Until). It returns false once the buffer is full.
@@ -212,5 +221,8 @@ func (p *Pass) stamp(b batch.Batch) (batch.Batch, error) {
 func (p *Pass) await(expiry Expiry) {
 	if p.expiry.End == 0 {
 		p.expiry = expiry
+	}
+	if p.runExpiry.End == 0 {
+		p.runExpiry = expiry
 	}
 }

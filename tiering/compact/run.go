@@ -16,7 +16,13 @@ type Run struct {
 }
 
 // Run begins the log's next run. write is given each batch of the result, which is valid only during the call.
-func (p *Pass) Run(write func(batch.Batch)) *Run { return &Run{pass: p, write: write} }
+func (p *Pass) Run(write func(batch.Batch)) *Run {
+	p.runExpiry = Expiry{}
+	return &Run{pass: p, write: write}
+}
+
+// Expiry is [Pass.Expiry] for this run alone, until the next begins.
+func (r *Run) Expiry() Expiry { return r.pass.runExpiry }
 
 // Add takes in the next whole batch. An error means that its records cannot be read.
 func (r *Run) Add(b batch.Batch) error {

@@ -15,6 +15,7 @@ func requireNewest(t *testing.T, b *Bucket, l *leader, want segment.Pointer) {
 	require.NoError(t, err)
 	got, err := b.Pointer(t.Context(), l.id, roots[l.id])
 	require.NoError(t, err)
+	want.Active = 1 // the bucket does not say whether a leader has come to rest
 	require.Equal(t, want, got)
 }
 

@@ -44,7 +44,7 @@ func (e *Edit) Trim(start kafka.Offset, expired func(entry Entry, remaining int6
 	r := e.Root
 	r.Start = min(max(r.Start, start), r.End)
 	r.First = Entry{}
-	for size := summarize(r.Entries).Size; len(r.Entries) > 0; {
+	for size := Summarize(r.Entries).Size; len(r.Entries) > 0; {
 		switch first := r.Entries[0]; {
 		case first.End <= r.Start || expired(first, size-first.Size):
 			e.Retire(first.asGarbage())
@@ -67,11 +67,8 @@ func (e *Edit) Trim(start kafka.Offset, expired func(entry Entry, remaining int6
 // Finish moves what the root has too much of into pages and garbage lists, and returns its encoding.
 func (e *Edit) Finish() (data []byte, err error) {
 	r := e.Root
-	r.Entries, err = fold(r.Entries, e.Fanout, func(entry Entry) int { return entry.Level }, func(run []Entry) (page Entry, err error) {
-		page = summarize(run)
-		page.Level = run[0].Level + 1
-		page.Serial, err = e.Save(encodePage(run))
-		return page, err
+	r.Entries, err = fold(r.Entries, e.Fanout, func(entry Entry) int { return entry.Level }, func(run []Entry) (Entry, error) {
+		return e.savePage(run, run[0].Level+1)
 	})
 	if err != nil {
 		return nil, err
@@ -85,6 +82,13 @@ func (e *Edit) Finish() (data []byte, err error) {
 		return list, err
 	})
 	return r.encode(), err
+}
+
+func (e *Edit) savePage(entries []Entry, level int) (page Entry, err error) {
+	page = Summarize(entries)
+	page.Level = level
+	page.Serial, err = e.Save(encodePage(entries))
+	return page, err
 }
 
 // fold replaces the first fanout items of each longer run of one level with their parent, until there is no such run.

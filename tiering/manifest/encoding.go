@@ -32,7 +32,8 @@ func EncodeRecord(root layout.Serial) []byte {
 
 func (r *Root) encode() []byte {
 	return rootFormat().Encode(func(dst []byte) []byte {
-		dst = appendEntry(segment.AppendNumbers(dst, int64(r.Start), int64(r.End), int64(r.LastEpoch)), r.First)
+		dst = segment.AppendNumbers(dst, int64(r.Start), int64(r.End), int64(r.LastEpoch))
+		dst = appendEntry(segment.AppendNumbers(dst, int64(r.CleanedTo), int64(r.MergedTo), int64(r.Unmerged), r.Rewrites), r.First)
 		return appendGarbage(appendEntries(dst, r.Entries), r.Garbage)
 	})
 }
@@ -43,6 +44,7 @@ func DecodeRoot(data []byte) (*Root, error) {
 	err := rootFormat().Decode(data, func(r *kbin.Reader) {
 		root = Root{
 			Start: kafka.Offset(r.Varlong()), End: kafka.Offset(r.Varlong()), LastEpoch: kafka.LeaderEpoch(r.Varlong()),
+			CleanedTo: kafka.Offset(r.Varlong()), MergedTo: kafka.Offset(r.Varlong()), Unmerged: int(r.Varlong()), Rewrites: r.Varlong(),
 			First: decodeEntry(r), Entries: decodeEntries(r), Garbage: decodeGarbage(r),
 		}
 	})
@@ -91,13 +93,14 @@ func (g Garbage) DecodeContents(data []byte) (garbage []Garbage, err error) {
 
 func appendEntry(dst []byte, e Entry) []byte {
 	dst = e.AppendTo(e.Serial.AppendTo(dst))
-	return segment.AppendNumbers(dst, int64(e.Level), e.Date, int64(e.LastEpoch), e.Footer.Pos, e.Footer.Len)
+	return e.Backlog.AppendTo(segment.AppendNumbers(dst, int64(e.Level), e.Date, int64(e.LastEpoch), e.Footer.Pos, e.Footer.Len))
 }
 
 func decodeEntry(r *kbin.Reader) Entry {
 	return Entry{
 		Serial: layout.DecodeSerial(r), Extent: segment.DecodeExtent(r), Level: int(r.Varlong()), Date: r.Varlong(),
 		LastEpoch: kafka.LeaderEpoch(r.Varlong()), Footer: object.Span{Pos: r.Varlong(), Len: r.Varlong()},
+		Backlog: segment.DecodeBacklog(r),
 	}
 }
 

@@ -3,8 +3,8 @@
 //
 // The root holds the newest entries directly. When more than a page's worth of one level stand in a row, the oldest
 // of them move into a page, which takes their place one level up. Trimming opens the pages that it cuts into and puts
-// their remaining entries back in the root. So no page is ever rewritten, and the root holds at most two pages' worth
-// of entries for each level.
+// their remaining entries back in the root. So the root holds at most two pages' worth of entries for each level.
+// Replacing objects stores the pages above them anew.
 package manifest
 
 import (
@@ -24,7 +24,8 @@ type Entry struct {
 	Date      int64
 	LastEpoch kafka.LeaderEpoch
 	// Footer is where a segment object's footer lies.
-	Footer object.Span
+	Footer  object.Span
+	Backlog segment.Backlog
 }
 
 // Root is one version of the manifest.
@@ -32,6 +33,13 @@ type Root struct {
 	// The archive serves [Start, End). The first entry may begin before Start.
 	Start, End kafka.Offset
 	LastEpoch  kafka.LeaderEpoch
+	// CleanedTo is how far compaction has come: below it no key has two records, and no record is aborted.
+	CleanedTo kafka.Offset
+	// MergedTo is where the next merge starts to look, and Unmerged counts the small objects added since the last.
+	MergedTo kafka.Offset
+	Unmerged int
+	// Rewrites counts the commits that have replaced objects.
+	Rewrites int64
 	// First repeats the entry of the first segment object, which may be inside a page.
 	First Entry
 	// Entries rise in offset and in epoch.
@@ -40,13 +48,15 @@ type Root struct {
 	Garbage []Garbage
 }
 
-// Pointer returns the pointer to r, if r is stored under serial, before any of its garbage has been deleted.
+// Pointer returns the pointer to r, if r is stored under serial, before any of its garbage has been deleted. It is
+// active, since nothing is known of what was written after r.
 func (r *Root) Pointer(serial layout.Serial) segment.Pointer {
-	all := summarize(r.Entries)
+	all := Summarize(r.Entries)
 	p := segment.Pointer{
 		Root: serial.String(), Start: r.Start, End: r.End, LastEpoch: r.LastEpoch,
 		Bytes: all.Size, MaxTimestamp: all.MaxTimestamp,
-		LatestDate: all.Date, Garbage: len(r.Garbage),
+		LatestDate: all.Date, Garbage: len(r.Garbage), Active: 1,
+		CleanedTo: r.CleanedTo, Backlog: all.Backlog, Unmerged: r.Unmerged, Rewrites: r.Rewrites,
 	}
 	if e := r.First; len(r.Entries) > 0 {
 		p.First = segment.FirstObject{
@@ -60,7 +70,8 @@ func (r *Root) Pointer(serial layout.Serial) segment.Pointer {
 	return p
 }
 
-func summarize(entries []Entry) Entry {
+// Summarize returns what neighbouring entries come to together.
+func Summarize(entries []Entry) Entry {
 	all := Entry{Extent: segment.Extent{MaxTimestamp: kafka.NoTimestamp}}
 	for i, e := range entries {
 		if i == 0 {
@@ -68,6 +79,7 @@ func summarize(entries []Entry) Entry {
 		}
 		all.End, all.LastEpoch, all.Size = e.End, e.LastEpoch, all.Size+e.Size
 		all.MaxTimestamp, all.Date = max(all.MaxTimestamp, e.MaxTimestamp), max(all.Date, e.Date)
+		all.Backlog = all.Backlog.Then(e.Backlog)
 	}
 	return all
 }

@@ -91,7 +91,7 @@ func TestAgainstAList(t *testing.T) {
 				return Enter
 			}))
 			require.True(t, slices.Equal(model, objects))
-			p, all := root.Pointer(s.last), summarize(model)
+			p, all := root.Pointer(s.last), Summarize(model)
 			require.Equal(t, [3]int64{all.Size, all.MaxTimestamp, all.Date}, [3]int64{p.Bytes, p.MaxTimestamp, p.LatestDate})
 			if len(model) > 0 {
 				require.Equal(t, model[0], root.First)

@@ -23,6 +23,17 @@ type Pointer struct {
 	// LatestDate is the latest date of any object.
 	LatestDate int64 `json:"latest_date"`
 
+	// CleanedTo is how far compaction has come. Local copies below it may hold keys that have since been deleted.
+	CleanedTo kafka.Offset `json:"cleaned_to"`
+	Backlog   Backlog      `json:"backlog"`
+	// Unmerged counts the small objects that no merge has looked at.
+	Unmerged int `json:"unmerged"`
+	// Rewrites counts the commits that have replaced objects, so that a reader can tell when its plans are void.
+	Rewrites int64 `json:"rewrites"`
+
+	// Active is above 0 from before a leader writes an object until all that it wrote is in the manifest or deleted.
+	// It can be so while there is no root.
+	Active int64 `json:"active"`
 	// Garbage counts the entries, at the end of the root's garbage list, that have yet to be deleted.
 	// The next deletion is due one delete delay after GarbageSince.
 	Garbage      int   `json:"garbage"`

@@ -53,6 +53,7 @@ func New(uploads int, logger *slog.Logger) *Runner {
 	limits := [replica.ChoreCount]int{
 		replica.Flush: 128, replica.Tidy: 8, replica.Report: 64, replica.Archive: uploads, replica.Restore: 32, replica.Announce: 1,
 		replica.Compact: 1, // a pass may take all of log.cleaner.dedupe.buffer.size
+		replica.Rewrite: 1,
 	}
 	for chore, limit := range limits {
 		p := &r.pools[chore]
