@@ -15,7 +15,7 @@ import (
 func (s *Server) addRaftVoter(c *call, req *kmsg.AddRaftVoterRequest) kmsg.Response {
 	ctx, cancel := adminContext(c, req.TimeoutMillis)
 	defer cancel()
-	err := s.checkClusterID(req.ClusterID)
+	err := s.checkVoter(req.ClusterID, req.VoterID)
 	if err == nil {
 		err = s.metadata.AddVoter(ctx, kafka.NodeID(req.VoterID))
 	}
@@ -24,9 +24,12 @@ func (s *Server) addRaftVoter(c *call, req *kmsg.AddRaftVoterRequest) kmsg.Respo
 	return resp
 }
 
-func (s *Server) checkClusterID(claimed *string) error {
+func (s *Server) checkVoter(claimed *string, voter int32) error {
 	if id := s.metadata.Image().Cluster().ID; claimed != nil && *claimed != id {
 		return kafka.Errorf(kerr.InconsistentClusterID, "this is cluster %s, not %.80q", id, *claimed)
+	}
+	if voter < 0 {
+		return kafka.Errorf(kerr.InvalidRequest, "%d is not a node id", voter)
 	}
 	return nil
 }

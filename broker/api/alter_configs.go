@@ -74,6 +74,12 @@ func (s *Server) alter(c *call, alterations []alteration, validateOnly bool) []e
 }
 
 func (s *Server) alterTopic(ctx context.Context, a alteration, validateOnly bool) error {
+	if a.name == "" {
+		return kafka.Errorf(kerr.InvalidRequest, "the defaults for topics are settings of the brokers, not of a topic without a name")
+	}
+	if err := model.CheckTopicName(a.name); err != nil {
+		return err
+	}
 	return s.metadata.AlterTopicConfig(ctx, a.name, func(old map[string]string) (map[string]string, error) {
 		image := s.metadata.Image()
 		defaults := s.settings.At(image)

@@ -67,9 +67,11 @@ func (r reassignment) txn(image *model.Image, mayResize bool) (model.Txn, error)
 		return model.Txn{}, err
 	case r.target == nil:
 		return model.Reassign(image, p.ID(), nil)
-	case !mayResize && len(r.target) != len(p.Target()):
+	}
+	txn, err := model.Reassign(image, p.ID(), convertNodes[kafka.NodeID](r.target))
+	if err == nil && !mayResize && len(r.target) != len(p.Target()) {
 		return model.Txn{}, kafka.Errorf(kerr.InvalidReplicationFactor,
 			"the request forbids changing the number of replicas, which would go from %d to %d", len(p.Target()), len(r.target))
 	}
-	return model.Reassign(image, p.ID(), convertNodes[kafka.NodeID](r.target))
+	return txn, err
 }

@@ -4,6 +4,8 @@
 package api
 
 import (
+	"errors"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -39,6 +41,9 @@ func (s *Server) checkReplicaIn(folder, topic string, index int32) error {
 		return kerr.LogDirNotFound
 	}
 	partition, err := s.localReplica(topic, index)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return err
+	}
 	if err != nil || partition.Status().State == nil {
 		return kerr.ReplicaNotAvailable // on which the tool asks again, until a reassignment has brought the replica
 	}

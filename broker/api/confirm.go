@@ -90,7 +90,7 @@ func (w writer) refusal(err error) error {
 		return kafka.Errorf(kerr.TransactionAbortable, "the partition is not part of an ongoing transaction")
 	case errors.Is(err, kerr.TransactionAbortable):
 		return kafka.Errorf(kerr.InvalidTxnState, "the partition is not part of an ongoing transaction")
-	case errors.Is(err, kerr.InvalidProducerIDMapping), errors.Is(err, kerr.PolicyViolation):
+	case errors.Is(err, kerr.InvalidProducerIDMapping), errors.Is(err, kerr.PolicyViolation), errors.Is(err, kerr.InvalidRequest):
 		return err
 	}
 	return kafka.Errorf(w.tryAgain, "the transaction's coordinator did not confirm the write: %w", err)

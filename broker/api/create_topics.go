@@ -36,6 +36,7 @@ func (s *Server) createTopics(c *call, req *kmsg.CreateTopicsRequest) kmsg.Respo
 	}
 	for _, t := range topics {
 		result := kmsg.NewCreateTopicsResponseTopic()
+		result.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
 		var err error
 		switch {
 		case total > maxCreatedPartitions:

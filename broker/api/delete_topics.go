@@ -39,21 +39,26 @@ func (s *Server) deleteTopics(c *call, req *kmsg.DeleteTopicsRequest) kmsg.Respo
 		refusal = kafka.Errorf(kerr.TopicDeletionDisabled, "delete.topic.enable is false")
 	}
 	image := s.metadata.Image()
-	var deletions []deletion
-	for _, target := range targets {
-		if refusal != nil {
-			deletions = append(deletions, deletion{target.Topic, target.TopicID, refusal})
-		} else {
-			deletions = append(deletions, resolveDeletion(image, target))
-		}
-	}
 	type key struct {
 		name    string
 		id      kafka.TopicID
 		refused bool
 	}
 	keyOf := func(d deletion) key { return key{orEmpty(d.name), d.id, d.err != nil} }
-	deletions, repeated := distinct(deletions, keyOf)
+	asAsked := func(t kmsg.DeleteTopicsRequestTopic) key { return key{name: orEmpty(t.Topic), id: t.TopicID} }
+	targets, askedTwice := distinct(targets, asAsked)
+	var deletions []deletion
+	for _, target := range targets {
+		switch {
+		case refusal != nil:
+			deletions = append(deletions, deletion{target.Topic, target.TopicID, refusal})
+		case askedTwice[asAsked(target)]:
+			deletions = append(deletions, deletion{target.Topic, target.TopicID, errRepeated("topic")})
+		default:
+			deletions = append(deletions, resolveDeletion(image, target))
+		}
+	}
+	deletions, repeated := distinct(deletions, keyOf) // once by name and once by id
 
 	resp := req.ResponseKind().(*kmsg.DeleteTopicsResponse)
 	for _, d := range deletions {

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"varve/broker/txn"
+	"varve/metadata/model"
 	"varve/wire/kafka"
 )
 
@@ -30,6 +31,9 @@ func (s *Server) describeProducers(_ *call, req *kmsg.DescribeProducersRequest) 
 }
 
 func (s *Server) producersOf(topic string, index int32) (producers []kmsg.DescribeProducersResponseTopicPartitionActiveProducer, err error) {
+	if err := model.CheckTopicName(topic); err != nil {
+		return nil, err
+	}
 	partition, err := s.localReplica(topic, index)
 	if err != nil {
 		return nil, err

@@ -24,7 +24,10 @@ func (s *Server) describeQuorum(c *call, req *kmsg.DescribeQuorumRequest) kmsg.R
 		for _, t := range req.Topics {
 			topic := kmsg.DescribeQuorumResponseTopic{Topic: t.Topic}
 			for _, p := range t.Partitions {
-				topic.Partitions = append(topic.Partitions, kmsg.DescribeQuorumResponseTopicPartition{Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code})
+				topic.Partitions = append(topic.Partitions, kmsg.DescribeQuorumResponseTopicPartition{
+					Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code,
+					ErrorMessage: new("ask for partition 0 of " + metadataTopic + " alone"),
+				})
 			}
 			resp.Topics = append(resp.Topics, topic)
 		}

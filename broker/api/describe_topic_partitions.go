@@ -5,6 +5,7 @@
 package api
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -25,6 +26,7 @@ func (s *Server) describeTopicPartitions(c *call, req *kmsg.DescribeTopicPartiti
 	refuse := func(name string, err error) {
 		topic := kmsg.NewDescribeTopicPartitionsResponseTopic()
 		topic.Topic, topic.ErrorCode = &name, kafka.Code(err)
+		topic.AuthorizedOperations = operationsIf(!errors.Is(err, kerr.InvalidRequest), topicOperations)
 		resp.Topics = append(resp.Topics, topic)
 	}
 	var from kmsg.DescribeTopicPartitionsRequestCursor

@@ -1,6 +1,4 @@
 // ElectLeaders, versions 0 to 2.
-//
-// Departure from Kafka: an election for all partitions lists only the topics in which one was needed.
 
 package api
 
@@ -40,9 +38,11 @@ func (s *Server) electLeaders(c *call, req *kmsg.ElectLeadersRequest) kmsg.Respo
 	}
 	if req.Topics == nil && refusal == nil {
 		for p := range image.Partitions() {
-			if p.Leader == kafka.NoNode || req.ElectionType == preferredElection && p.Leader != p.Replicas[0] {
-				elections = append(elections, election{topic: p.Topic, index: p.Index})
+			e := election{topic: p.Topic, index: p.Index}
+			if p.Leader != kafka.NoNode && (req.ElectionType == uncleanElection || p.Leader == p.Replicas[0]) {
+				e.err = kerr.ElectionNotNeeded
 			}
+			elections = append(elections, e)
 		}
 	}
 
@@ -63,11 +63,11 @@ func (s *Server) electLeaders(c *call, req *kmsg.ElectLeadersRequest) kmsg.Respo
 	resp := req.ResponseKind().(*kmsg.ElectLeadersResponse)
 	resp.ErrorCode = kafka.Code(refusal)
 	for _, e := range elections {
-		if req.Topics == nil && errors.Is(e.err, kerr.ElectionNotNeeded) {
-			continue
-		}
 		if len(resp.Topics) == 0 || resp.Topics[len(resp.Topics)-1].Topic != e.topic {
 			resp.Topics = append(resp.Topics, kmsg.ElectLeadersResponseTopic{Topic: e.topic})
+		}
+		if req.Topics == nil && errors.Is(e.err, kerr.ElectionNotNeeded) {
+			continue
 		}
 		topic := &resp.Topics[len(resp.Topics)-1]
 		topic.Partitions = append(topic.Partitions, kmsg.ElectLeadersResponseTopicPartition{Partition: e.index, ErrorCode: kafka.Code(e.err), ErrorMessage: kafka.Message(e.err)})

@@ -13,7 +13,6 @@ import (
 
 	"varve/broker/replica"
 	"varve/wire"
-	"varve/wire/batch"
 	"varve/wire/kafka"
 	"varve/wire/segment"
 )
@@ -132,30 +131,12 @@ func (f *fetching) read(e *fetchEntry) (replica.Fetched, error) {
 	q := f.reader
 	q.Position, q.MaxBytes, q.AtLeastOne = e.position, min(e.maxBytes, f.maxBytes-f.bytes), f.bytes == 0
 	fetched, err := partition.Fetch(q)
-	if errors.Is(err, kerr.OffsetOutOfRange) && q.Offset > fetched.HighWatermark {
+	if errors.Is(err, kerr.OffsetOutOfRange) && q.Offset >= fetched.Start {
 		if err = f.checkLeadership(f.call.ctx, &f.leadership); err == nil {
 			fetched, err = partition.Fetch(q)
 		}
 	}
-	if err == nil && f.req.Version < 10 {
-		err = refuseZstd(fetched.Range)
-	}
 	return fetched, err
-}
-
-// refuseZstd keeps a codec from clients that are too old to know it.
-func refuseZstd(r segment.Range) error {
-	scanner := segment.NewScanner(r.File, r.Pos+r.Len)
-	defer scanner.Close()
-	for scanner.MoveTo(r.Pos); scanner.Next(); {
-		if scanner.Header().Codec() == batch.Zstd {
-			return kerr.UnsupportedCompressionType
-		}
-	}
-	if scanner.Err() != nil {
-		return kerr.KafkaStorageError
-	}
-	return nil
 }
 
 // respond lists every partition that the reader would otherwise be wrong about.
@@ -188,6 +169,8 @@ func (f *fetching) describe(e *fetchEntry, response *wire.FetchResponse) wire.Fe
 		if p.ErrorCode = kafka.Code(e.err); f.req.Version < 6 && errors.Is(e.err, kerr.KafkaStorageError) {
 			p.ErrorCode = kerr.NotLeaderForPartition.Code // these clients do not know the other
 		}
+		// Kafka's list of aborted transactions is empty for a partition that does not exist, and null for other errors.
+		p.Committed = errors.Is(e.err, kerr.UnknownTopicOrPartition) || errors.Is(e.err, kerr.UnknownTopicID)
 		if hint, ok := f.leaderHint(e.id, e.err); ok && f.req.Version >= 16 {
 			p.Leader = &kmsg.FetchResponseTopicPartitionCurrentLeader{LeaderID: hint.broker.NodeID, LeaderEpoch: hint.epoch}
 			response.Brokers = appendBroker(response.Brokers, hint.broker)

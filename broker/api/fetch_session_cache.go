@@ -53,7 +53,7 @@ func (c *sessionCache) checkOut(req *kmsg.FetchRequest) (*fetchSession, int32, e
 	defer c.mu.Unlock()
 	c.drop(req.SessionID)
 	c.sweep(now)
-	if req.SessionEpoch == noSession || len(session.entries) == 0 || len(c.sessions) >= c.slots || !c.fits(len(session.entries), 0) {
+	if req.SessionEpoch == noSession || len(c.sessions) >= c.slots || !c.fits(len(session.entries), 0) {
 		return session, 0, nil
 	}
 	for {

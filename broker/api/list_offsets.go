@@ -6,6 +6,7 @@ package api
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -44,7 +45,16 @@ func (s *Server) listOffsets(c *call, req *kmsg.ListOffsetsRequest) kmsg.Respons
 	resp := kmsg.NewPtrListOffsetsResponse()
 	var lookups errgroup.Group
 	lookups.SetLimit(maxParallelLookups)
+	answered := map[named]bool{}
 	for _, topic := range req.Topics {
+		topic.Partitions = slices.DeleteFunc(topic.Partitions, func(p kmsg.ListOffsetsRequestTopicPartition) (repeat bool) {
+			key := named{topic.Topic, p.Partition}
+			repeat, answered[key] = answered[key], true
+			return repeat
+		})
+		if len(topic.Partitions) == 0 {
+			continue
+		}
 		replies := make([]kmsg.ListOffsetsResponseTopicPartition, len(topic.Partitions))
 		resp.Topics = append(resp.Topics, kmsg.ListOffsetsResponseTopic{Topic: topic.Topic, Partitions: replies})
 		for i, p := range topic.Partitions {

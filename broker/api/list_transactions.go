@@ -22,7 +22,7 @@ func (s *Server) listTransactions(_ *call, req *kmsg.ListTransactionsRequest) km
 	}
 	states := map[kmsg.TransactionState]bool{}
 	for _, name := range req.StateFilters {
-		if state, err := kmsg.ParseTransactionState(name); err == nil {
+		if state, err := kmsg.ParseTransactionState(name); err == nil && state.String() == name {
 			states[state] = true
 		} else {
 			resp.UnknownStateFilters = append(resp.UnknownStateFilters, name)

@@ -6,6 +6,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -59,10 +60,10 @@ func (s *Server) describeMetadata(c *call, req *kmsg.MetadataRequest) kmsg.Respo
 			resp.Topics = append(resp.Topics, view.topicMetadata(req, topic))
 		case byID(t):
 			resp.Topics = append(resp.Topics, absentTopic(nil, t.TopicID, kerr.UnknownTopicID))
-		case refusals[*t.Topic] != nil:
-			resp.Topics = append(resp.Topics, absentTopic(t.Topic, t.TopicID, refusals[*t.Topic]))
 		default:
-			resp.Topics = append(resp.Topics, absentTopic(t.Topic, t.TopicID, errAbsentTopic(*t.Topic)))
+			absent := absentTopic(t.Topic, t.TopicID, cmp.Or(refusals[*t.Topic], errAbsentTopic(*t.Topic)))
+			absent.AuthorizedOperations = operationsIf(req.IncludeTopicAuthorizedOperations, topicOperations)
+			resp.Topics = append(resp.Topics, absent)
 		}
 	}
 	return resp

@@ -1,12 +1,13 @@
 package api
 
 // Produce 3-13. Unlike Kafka, a connection's next write is appended while the last still awaits acknowledgement.
-// Appends and replies keep their order. A refusal has a message, but no list of the records at fault.
+// Appends and replies keep their order.
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -102,6 +103,9 @@ func (s *Server) appendBatch(image *model.Image, state *model.Partition, records
 	}
 	receipt, err := partition.Produce(records, acks == -1)
 	if err != nil {
+		if tellsLogStart(err, records) {
+			write.reply.LogStartOffset = int64(partition.Status().Start)
+		}
 		return err
 	}
 	s.metrics.produced.Add(int64(len(records)))
@@ -110,9 +114,26 @@ func (s *Server) appendBatch(image *model.Image, state *model.Partition, records
 	return nil
 }
 
+// tellsLogStart picks the refusals with which Kafka gives the log's start: those about what a whole batch says. By it a
+// producer can tell that retention has erased its state.
+func tellsLogStart(refusal error, records []byte) bool {
+	const magicAt = 16
+	b := batch.Batch(records)
+	if len(b) < batch.HeaderSize || b.Size() != int64(len(b)) || b[magicAt] != 2 || b.IsTransactional() && errors.Is(refusal, kerr.InvalidProducerEpoch) {
+		return false
+	}
+	return slices.ContainsFunc([]error{
+		kerr.OutOfOrderSequenceNumber, kerr.InvalidProducerEpoch, kerr.InvalidTxnState, kerr.InvalidRecord, kerr.InvalidTimestamp, kerr.NotEnoughReplicas,
+	}, func(code error) bool { return errors.Is(refusal, code) })
+}
+
 func (c *conn) refuseWrite(p *produced, write pendingWrite, err error) {
 	reply, version := write.reply, p.header.Version
 	reply.ErrorCode, reply.ErrorMessage, reply.BaseOffset, reply.LogAppendTime = kafka.Code(err), kafka.Message(err), -1, -1
+	faults, _ := errors.AsType[batch.Faults](err)
+	for _, fault := range faults {
+		reply.ErrorRecords = append(reply.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: fault.Index, ErrorMessage: kafka.Message(fault.Err)})
+	}
 	if version < 4 && errors.Is(err, kerr.KafkaStorageError) { // a code that these clients do not know
 		reply.ErrorCode = kerr.NotLeaderForPartition.Code
 	}

@@ -13,7 +13,7 @@ import (
 func (s *Server) removeRaftVoter(c *call, req *kmsg.RemoveRaftVoterRequest) kmsg.Response {
 	ctx, cancel := adminContext(c, 0)
 	defer cancel()
-	err := s.checkClusterID(req.ClusterID)
+	err := s.checkVoter(req.ClusterID, req.VoterID)
 	if err == nil {
 		err = s.metadata.RemoveVoter(ctx, kafka.NodeID(req.VoterID))
 	}

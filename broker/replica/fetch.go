@@ -130,6 +130,9 @@ func (p *Partition) servesAsFollower() bool {
 
 func (p *Partition) planForConsumer(f Fetch, bounds commitlog.Bounds, fetched *Fetched, plan *readPlan) error {
 	if p.leader != nil && f.LastEpoch >= 0 && f.Offset > bounds.Start {
+		if epoch, _ := p.log.Epochs().EndOf(f.LastEpoch, bounds.End); epoch == kafka.NoEpoch {
+			return kafka.Errorf(kerr.OffsetOutOfRange, "the reader has records of epoch %d, which this log has not reached", f.LastEpoch)
+		}
 		if fetched.Diverging = p.divergence(f.Position, bounds); fetched.Diverging != nil {
 			return nil
 		}

@@ -118,6 +118,9 @@ func (c *Coordinator) End(ctx context.Context, r End, newID IDSource) (kafka.Pro
 }
 
 func (c *Coordinator) askForGrant(ctx context.Context, id string, newID IDSource, event func(*machine, int64, func(grant))) (kafka.Producer, error) {
+	if id == "" {
+		return NoProducer(), kerr.InvalidRequest
+	}
 	for spareID := int64(batch.NoProducer); ; {
 		answer, err := shard.Ask(ctx, c.shards, id, func(m *machine, reply func(grant)) { event(m, spareID, reply) })
 		if err != nil {
@@ -134,6 +137,9 @@ func (c *Coordinator) askForGrant(ctx context.Context, id string, newID IDSource
 
 // Add returns an outcome for each partition. One that fails verification is TRANSACTION_ABORTABLE.
 func (c *Coordinator) Add(ctx context.Context, r Add) []error {
+	if r.ID == "" {
+		return slices.Repeat([]error{kerr.InvalidRequest}, len(r.Partitions))
+	}
 	outcomes, err := shard.Ask(ctx, c.shards, r.ID, func(m *machine, reply func([]error)) { m.add(r, reply) })
 	if err != nil {
 		return slices.Repeat([]error{err}, len(r.Partitions))
@@ -158,6 +164,9 @@ func (s status) describe() Description {
 
 // Describe returns the state of one id.
 func (c *Coordinator) Describe(id string) (described Description, err error) {
+	if id == "" {
+		return described, kerr.InvalidRequest
+	}
 	err = c.shards.Run(id, func(m *machine) error {
 		e := m.entries[id]
 		if e == nil || e.phase == dead {

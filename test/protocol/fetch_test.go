@@ -9,7 +9,6 @@ import (
 
 	"varve/test/fixture"
 	"varve/test/harness"
-	"varve/wire/batch"
 )
 
 // forever is a wait that outlasts the test, so a fetch that returns was woken.
@@ -152,16 +151,16 @@ func TestFetchRefusals(t *testing.T) {
 	t.Parallel()
 	s, _ := newSession(t)
 	p := s.writers[0]
-	compressed, err := record(1, "a").WithCodec(batch.Zstd)
-	require.NoError(t, err)
-	p.Append(t, compressed)
+	p.Append(t, record(1, "a"))
 	code := func(version int16, change func(*kmsg.FetchRequest)) int16 {
 		request := p.FetchRequest(0, 100)
 		change(request)
 		return fixture.Do[*kmsg.FetchResponse](t, p.Conn, version, request).Topics[0].Partitions[0].ErrorCode
 	}
 	require.Zero(t, code(10, func(*kmsg.FetchRequest) {}))
-	require.Equal(t, kerr.UnsupportedCompressionType.Code, code(9, func(*kmsg.FetchRequest) {}))
+	require.Equal(t, kerr.OffsetOutOfRange.Code, code(12, func(r *kmsg.FetchRequest) {
+		r.Topics[0].Partitions[0].FetchOffset, r.Topics[0].Partitions[0].LastFetchedEpoch = 1, 50
+	}))
 	require.Equal(t, kerr.TopicAuthorizationFailed.Code, code(12, func(r *kmsg.FetchRequest) { r.ReplicaID = 2 }))
 	require.Equal(t, kerr.UnknownLeaderEpoch.Code, code(12, func(r *kmsg.FetchRequest) { r.Topics[0].Partitions[0].CurrentLeaderEpoch = 50 }))
 }

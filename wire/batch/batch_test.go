@@ -115,7 +115,6 @@ func TestRefusals(t *testing.T) {
 		"surplus record":    {edited(func(b Batch) Batch { return putInt32(atLastOffsetDelta, 1)(putInt32(atCount, 2)(b)) }), kerr.InvalidRecord},
 		"offset delta":      {edited(func(b Batch) Batch { b[HeaderSize+3] = 2; return b }), kerr.InvalidRecord},
 		"control":           {flagged(controlFlag), kerr.InvalidRecord},
-		"append time":       {flagged(logAppendTimeFlag), kerr.InvalidTimestamp},
 		"unknown codec":     {flagged(7), kerr.CorruptMessage},
 		"not gzip":          {flagged(int16(Gzip)), kerr.CorruptMessage},
 		"no sequence":       {noSequence, kerr.InvalidRecord},
@@ -151,8 +150,15 @@ func TestTimestampsAreCorrected(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, sample(), b)
 
+	copied := edited(func(b Batch) Batch { b.setAttributes(logAppendTimeFlag, logAppendTimeFlag); return b })
+	b, err = Validate(slices.Clone(copied), lenient)
+	require.NoError(t, err)
+	require.Equal(t, sample(), b)
+
 	rules := lenient
 	rules.LogAppendTime = true
+	_, err = Validate(copied, rules)
+	require.ErrorIs(t, err, kerr.InvalidTimestamp)
 	b, err = Validate(sample(), rules)
 	require.NoError(t, err)
 	_, _, err = Cut(b)

@@ -2,6 +2,8 @@ package batch
 
 import (
 	"encoding/binary"
+	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -33,6 +35,10 @@ func Validate(data []byte, rules Rules) (Batch, error) {
 	if err := checkClientHeader(b, len(rest), rules.MaxBytes); err != nil {
 		return nil, err
 	}
+	if b.HasLogAppendTime() && !rules.LogAppendTime { // as in a batch that was copied whole from another topic
+		b.setAttributes(logAppendTimeFlag, 0)
+		b.finish()
+	}
 	maxTime, err := checkRecords(b, &rules)
 	if err != nil {
 		return nil, err
@@ -62,8 +68,6 @@ func checkClientHeader(b Batch, trailing, maxBytes int) error {
 		return kafka.Errorf(kerr.InvalidRecord, "clients may not write control batches")
 	case b.IsTransactional() && b.ProducerID() <= NoProducer:
 		return kafka.Errorf(kerr.InvalidRecord, "batch is transactional but names no producer")
-	case b.HasLogAppendTime():
-		return kafka.Errorf(kerr.InvalidTimestamp, "producers may not set the timestamp type to LogAppendTime")
 	case b.ProducerID() > NoProducer && (b.FirstSequence() < 0 || b.ProducerEpoch() < 0):
 		return kafka.Errorf(kerr.InvalidRecord, "batch of producer %d has epoch %d and sequence %d; neither may be negative",
 			b.ProducerID(), b.ProducerEpoch(), b.FirstSequence())
@@ -71,29 +75,58 @@ func checkClientHeader(b Batch, trailing, maxBytes int) error {
 	return nil
 }
 
+// maxFaults bounds the records that one refusal names, and so the size of a reply.
+const maxFaults = 100
+
+// Fault is what is wrong with one record.
+type Fault struct {
+	// Index counts from the batch's first record.
+	Index int32
+	Err   error
+}
+
+// Faults is the error for a batch that is refused because of some of its records. It is never empty.
+type Faults []Fault
+
+func (f Faults) Error() string { return f.Unwrap().Error() }
+
+// Unwrap returns the fault that gives the batch its code. As in Kafka, a bad time outranks the rest.
+func (f Faults) Unwrap() error {
+	return f[max(0, slices.IndexFunc(f, func(fault Fault) bool { return errors.Is(fault.Err, kerr.InvalidTimestamp) }))].Err
+}
+
 func checkRecords(b Batch, rules *Rules) (maxTime int64, err error) {
 	maxTime = kafka.NoTimestamp
-	var want kafka.Offset
-	var refusal error
+	var index kafka.Offset
+	var faults Faults
 	err = b.records(min(rules.MaxDecompressedBytes, MaxDecompressedBytes), func(r Record) bool {
-		switch {
-		case r.Offset != want:
-			refusal = kafka.Errorf(kerr.InvalidRecord, "record %d has offset delta %d", want, r.Offset)
-		case rules.RequireKey && r.Key == nil:
-			refusal = kafka.Errorf(kerr.InvalidRecord, "record %d has no key, which a compacted topic needs", want)
-		case !rules.allowTime(r.Timestamp):
-			refusal = kafka.Errorf(kerr.InvalidTimestamp,
-				"record %d has timestamp %d, further from the broker's %d than message.timestamp.before.max.ms or message.timestamp.after.max.ms allows",
-				want, r.Timestamp, rules.Now)
+		if refusal := rules.checkRecord(b, r, index); refusal != nil {
+			faults = append(faults, Fault{int32(index), refusal})
 		}
 		maxTime = max(maxTime, r.Timestamp)
-		want++
-		return refusal == nil
+		index++
+		return len(faults) < maxFaults
 	})
-	if err != nil {
-		return 0, err
+	if err == nil && faults != nil {
+		err = faults
 	}
-	return maxTime, refusal
+	return maxTime, err
+}
+
+func (r *Rules) checkRecord(b Batch, record Record, index kafka.Offset) error {
+	switch {
+	case record.Offset != index:
+		return kafka.Errorf(kerr.InvalidRecord, "record %d has offset delta %d", index, record.Offset)
+	case r.RequireKey && record.Key == nil:
+		return kafka.Errorf(kerr.InvalidRecord, "record %d has no key, which a compacted topic needs", index)
+	case b.HasLogAppendTime():
+		return kafka.Errorf(kerr.InvalidTimestamp, "record %d claims the broker's time, which only the broker may give", index)
+	case !r.allowTime(record.Timestamp):
+		return kafka.Errorf(kerr.InvalidTimestamp,
+			"record %d has timestamp %d, further from the broker's %d than message.timestamp.before.max.ms or message.timestamp.after.max.ms allows",
+			index, record.Timestamp, r.Now)
+	}
+	return nil
 }
 
 func (r *Rules) allowTime(timestamp int64) bool {
