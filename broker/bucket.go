@@ -16,8 +16,10 @@ import (
 	"varve/metadata/model"
 	"varve/objectstore"
 	"varve/objectstore/metered"
+	"varve/objectstore/paced"
 	"varve/objectstore/storeurl"
 	"varve/tiering"
+	"varve/tiering/layout"
 )
 
 // bucket is the node's access to the archive.
@@ -54,7 +56,8 @@ func (n *Node) openBucket(data *dataFolder) (*bucket, error) {
 	}
 	cluster := n.metadata.Image().Cluster()
 	b := &bucket{store: store, generation: cluster.Generation, outageLog: rate.Sometimes{Interval: outageLogInterval}}
-	b.archive, err = tiering.New(tiering.Config{Store: store, DeleteDelay: n.settings.ArchiveDeleteDelay, ScratchDir: data.cacheDir, Meter: n.meter,
+	uploads := paced.Wrap(store, string(layout.Segments)+"/", func() int64 { return n.settings.At(n.metadata.Image()).UploadRate })
+	b.archive, err = tiering.New(tiering.Config{Store: uploads, DeleteDelay: n.settings.ArchiveDeleteDelay, ScratchDir: data.cacheDir, Meter: n.meter,
 		Paused: func() bool { return n.metadata.Image().RetentionPaused() },
 		Owner:  tiering.Owner{Generation: int32(cluster.Generation), ClusterID: cluster.ID}})
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"golang.org/x/sys/unix"
 
 	"varve/broker/commitlog"
 	"varve/broker/commitlog/disk"
@@ -67,11 +66,11 @@ func (n *Node) cacheBytes() (int64, error) {
 	if n.settings.CacheBytes > 0 {
 		return n.settings.CacheBytes, nil
 	}
-	var fs unix.Statfs_t
-	if err := unix.Statfs(n.settings.DataDir, &fs); err != nil {
+	total, free, err := disk.Space(n.settings.DataDir)
+	if err != nil {
 		return 0, fmt.Errorf("cannot measure the disk of %s (%w); set varve.cache.bytes", n.settings.DataDir, err)
 	}
-	return max(int64(min(fs.Blocks/cacheShare, fs.Bavail/2)*uint64(fs.Bsize)), minCacheBytes), nil
+	return max(min(total/cacheShare, free/2), minCacheBytes), nil
 }
 
 // openReplicas recovers the logs and readies what drives them. They are closed in the order that leaves nothing

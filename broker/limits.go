@@ -43,4 +43,12 @@ const (
 	// what is free at the start, and at least minCacheBytes.
 	cacheShare    = 10
 	minCacheBytes = 64 << 20
+
+	// Unless varve.disk.reserve.bytes is set, producers leave one part in reserveShare of the disk, and at most
+	// maxReserveBytes, to the metadata, the internal topics, checkpoints and scratch files.
+	reserveShare    = 20
+	maxReserveBytes = 1 << 30
+	// wantedReserves times the reserve is kept free by dropping archived segments. Dropping is quick, so a few seconds
+	// of writes are enough.
+	wantedReserves = 4
 )

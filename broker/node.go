@@ -16,6 +16,7 @@ import (
 	"varve/broker/console"
 	"varve/broker/group"
 	"varve/broker/replica"
+	"varve/broker/selftest"
 	"varve/broker/txn"
 	"varve/broker/txn/relay"
 	"varve/metadata"
@@ -84,7 +85,13 @@ func (n *Node) start(ctx context.Context) error {
 		return err
 	}
 	n.startLoops()
+	if err := n.watchRoom(data.logDir); err != nil {
+		return err
+	}
 	if !n.settings.Replay { // which neither claims its bucket nor writes there
+		n.console.OfferSelfTest(func(ctx context.Context) []selftest.Check {
+			return selftest.Run(ctx, data.store, slices.Compact([]string{n.settings.DataDir, n.settings.MetadataDir})...)
+		})
 		if err := n.watchBucket(bucket); err != nil {
 			return err
 		}

@@ -7,17 +7,17 @@ package api
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/sys/unix"
+
+	"varve/broker/commitlog/disk"
 )
 
 func (s *Server) describeLogDirs(_ *call, req *kmsg.DescribeLogDirsRequest) kmsg.Response {
 	dir := kmsg.NewDescribeLogDirsResponseDir()
 	dir.Dir, dir.IsCordoned = s.logDir, isDraining(s.metadata.Image(), s.settings.NodeID)
-	var volume unix.Statfs_t
-	if err := unix.Statfs(s.logDir, &volume); err != nil {
+	if total, free, err := disk.Space(s.logDir); err != nil {
 		dir.ErrorCode = kerr.KafkaStorageError.Code
 	} else {
-		dir.TotalBytes, dir.UsableBytes = int64(volume.Blocks*uint64(volume.Bsize)), int64(volume.Bavail*uint64(volume.Bsize))
+		dir.TotalBytes, dir.UsableBytes = total, free
 	}
 	asked := map[namedPartition]bool{}
 	for _, t := range req.Topics {

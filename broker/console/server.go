@@ -1,4 +1,4 @@
-// Package console is a node's HTTP port: health, readiness, whether it is safe to stop, and metrics.
+// Package console is a node's HTTP port: health, readiness, whether it is safe to stop, metrics and the self-test.
 package console
 
 import (
@@ -28,8 +28,9 @@ const (
 
 // Server answers from the moment that a node has bound its ports.
 type Server struct {
-	http http.Server
-	node kafka.NodeID
+	http   http.Server
+	routes *http.ServeMux
+	node   kafka.NodeID
 	// store is nil unless the node serves Kafka clients.
 	store atomic.Pointer[metadata.Store]
 }
@@ -37,7 +38,7 @@ type Server struct {
 // Serve takes over the listener.
 func Serve(listener net.Listener, node kafka.NodeID, metrics http.Handler, logger *slog.Logger) *Server {
 	routes := http.NewServeMux()
-	s := &Server{node: node, http: http.Server{
+	s := &Server{node: node, routes: routes, http: http.Server{
 		Handler: routes, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}}

@@ -71,6 +71,10 @@ func (p *Partition) Absorb(asked Position, answer Answer) (pause time.Duration, 
 	}
 	p.log.Agree(answer.Compacted.Agreed)
 	if len(records) > 0 {
+		if err := p.checkRoom(p.set.overdraft.Load()); err != nil {
+			p.follow(answer.Edges, now) // a move of either edge may let segments go
+			return 0, err
+		}
 		if err := p.write(records, now); err != nil {
 			return 0, err
 		}

@@ -27,6 +27,10 @@ const (
 	// maxRewritePause is how seldom a pass is tried that always fails, as it does on a damaged object.
 	maxRewritePause = 10 * time.Minute
 
+	// minHurriedBytes is the smallest segment that is sealed early on a disk that is filling but not yet full. A disk
+	// that stays so would otherwise upload a tiny object at every tick.
+	minHurriedBytes = 1 << 20
+
 	// throttleBurst is how much unused time a replication throttle can save up. It spans a follower's longest wait.
 	throttleBurst = time.Second
 )

@@ -43,6 +43,8 @@ type Partition struct {
 	archive segment.Pointer
 	// archived is the archive's end as of its last commit record: local copies below it may go.
 	archived kafka.Offset
+	// shedTo is the offset below which the disk has no room for archived segments.
+	shedTo kafka.Offset
 	// start is the first offset that clients can read, in either tier.
 	start, highWatermark kafka.Offset
 	startEpoch           segment.EpochStart

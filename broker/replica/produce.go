@@ -73,7 +73,13 @@ func (p *Partition) Produce(data []byte, all bool) (Receipt, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	receipt, err := p.append(b, kafka.NoEpoch, all, now, p.checkClient)
+	receipt, err := p.append(b, kafka.NoEpoch, all, now, func(b batch.Batch) (segment.Written, bool, error) {
+		original, repeat, err := p.checkClient(b)
+		if err == nil && !repeat {
+			err = p.checkRoom(0)
+		}
+		return original, repeat, err
+	})
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -141,6 +147,7 @@ func (p *Partition) append(b batch.Batch, epoch kafka.LeaderEpoch, all bool, now
 
 func (p *Partition) write(batches []byte, now time.Time) error {
 	sealed, err := p.log.Append(batches, p.topic.SegmentBytes, now.UnixMilli())
+	p.set.left.Add(-int64(len(batches)))
 	if sealed {
 		p.scheduleCheckpoint(now)
 	}

@@ -19,21 +19,22 @@ type retention struct {
 	topic                          *settings.Topic
 	leader                         bool
 	start, archived, highWatermark kafka.Offset
+	shedTo                         kafka.Offset
 	archive                        segment.Pointer
 	now                            int64
 }
 
 func (p *Partition) retention(now time.Time) retention {
-	return retention{p.topic, p.leader != nil, p.start, p.archived, p.highWatermark, p.archive, now.UnixMilli()}
+	return retention{p.topic, p.leader != nil, p.start, p.archived, p.highWatermark, p.shedTo, p.archive, now.UnixMilli()}
 }
 
-// evictable returns the offset below which every local segment is deleted, expired, or archived and either past
-// local retention or compacted there. Only the leader judges expiry; followers learn of it as a move of its start.
+// evictable returns the offset below which every local segment is deleted, expired, or archived and past local
+// retention, short of room or compacted there. Only the leader judges expiry; followers learn of it as a move of its start.
 func (r retention) evictable(segments []commitlog.Segment) kafka.Offset {
 	if len(segments) == 0 {
 		return 0
 	}
-	to := max(min(r.start, r.highWatermark), min(r.archive.CleanedTo, r.archived, r.highWatermark),
+	to := max(min(r.start, r.highWatermark), min(r.shedTo, r.archived, r.highWatermark), min(r.archive.CleanedTo, r.archived, r.highWatermark),
 		r.prefixBeyond(segments, min(r.archived, r.highWatermark), r.topic.LocalRetentionMs, r.topic.LocalRetentionBytes))
 	if !r.leader {
 		return to

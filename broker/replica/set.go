@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"runtime"
 	"slices"
 	"sync"
@@ -72,6 +73,8 @@ type Set struct {
 	Config
 	brokerEpoch atomic.Int64
 	archiving   atomic.Bool
+	// left and overdraft are those of the latest [Room], less what has been written since.
+	left, overdraft atomic.Int64
 	// decompressing bounds the memory that checks of compressed batches hold at once.
 	decompressing      chan struct{}
 	sending, receiving throttle
@@ -100,6 +103,7 @@ func Open(config Config, workers int) (*Set, error) {
 		partitions:    map[kafka.PartitionID]*Partition{},
 		topics:        map[kafka.TopicID]topicSettings{},
 	}
+	s.left.Store(math.MaxInt64)
 	now := config.Now()
 	for _, id := range config.Folder.Found() {
 		s.partitions[id] = s.newPartition(id)

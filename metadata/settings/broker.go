@@ -62,6 +62,10 @@ type Broker struct {
 	RewriteRate int64
 	// CacheBytes is 0 for a share of the disk.
 	CacheBytes int64
+	// DiskReserve is 0 for a share of the disk, and LogBytes for no limit.
+	DiskReserve, LogBytes int64
+	// UploadRate is in bytes a second.
+	UploadRate int64
 	// Replay is set by [Broker.ForReplay].
 	Replay     bool
 	ReplayPoll time.Duration

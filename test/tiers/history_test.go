@@ -60,8 +60,11 @@ func (h *history) crash(t *testing.T) {
 }
 
 // write appends a batch, which it leaves as it is.
-func (h *history) write(t *testing.T, b batch.Batch) {
-	require.Equal(t, h.end, h.Append(t, b), "the offset of a new batch")
+func (h *history) write(t *testing.T, b batch.Batch) { h.took(t, b, h.Append(t, b)) }
+
+// took notes a batch that the broker has acknowledged.
+func (h *history) took(t *testing.T, b batch.Batch, offset int64) {
+	require.Equal(t, h.end, offset, "the offset of a new batch")
 	stored := slices.Clone(b)
 	stored.Place(kafka.Offset(h.end), h.epoch)
 	h.batches, h.end = append(h.batches, stored), int64(stored.End())

@@ -2,6 +2,8 @@ package tiers
 
 import (
 	"maps"
+	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"varve/objectstore/s3/s3test"
 	"varve/test/fixture"
 	"varve/test/harness"
 )
@@ -87,4 +90,44 @@ func TestDeletingATopicEmptiesDiskAndBucket(t *testing.T) {
 		require.Subset(t, objects, left, "the objects")
 	})
 	kept.requireContent(t)
+}
+
+func TestDeletingATopicFinishesAfterAnOutageAndACrash(t *testing.T) {
+	t.Parallel()
+	bucket := fixture.Bucket(t)
+	node := fixture.Start(t, harness.Options{Store: bucket.URL(), Settings: harness.Settings{"varve.archive.delete.delay.ms": "0"}})
+	doomed := newHistory(t, node, "doomed", fixture.Evicting())
+	doomed.writeBlocks(t, 3, 0)
+	doomed.AwaitEviction(t)
+	left := func(t require.TestingT) (areas []string) {
+		objects, err := bucket.Objects()
+		require.NoError(t, err)
+		for _, object := range objects {
+			if area, _, _ := strings.Cut(object.Name, "/"); slices.Contains([]string{"commits", "manifests", "segments"}, area) {
+				areas = append(areas, area)
+			}
+		}
+		return slices.Compact(areas)
+	}
+
+	bucket.SetOutage(s3test.Refuse)
+	_, err := fixture.Admin(t, node).DeleteTopic(fixture.Context(t), doomed.Topic)
+	require.NoError(t, err)
+	node.Kill()
+	require.NoError(t, node.Start())
+
+	// The second crash comes in the middle of the deletion, which gets no further than the segments.
+	bucket.SetInterceptor(func(w http.ResponseWriter, r *http.Request) bool {
+		if !strings.HasPrefix(r.URL.Query().Get("prefix"), "segments/") {
+			return false
+		}
+		w.WriteHeader(http.StatusForbidden)
+		return true
+	})
+	bucket.SetOutage(s3test.Up)
+	fixture.Eventually(t, func(t require.TestingT) { require.Equal(t, []string{"segments"}, left(t)) })
+	node.Kill()
+	bucket.SetInterceptor(nil)
+	require.NoError(t, node.Start())
+	fixture.Eventually(t, func(t require.TestingT) { require.Empty(t, left(t)) })
 }

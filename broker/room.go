@@ -1,0 +1,60 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+
+	"go.opentelemetry.io/otel/metric"
+
+	"varve/broker/commitlog/disk"
+	"varve/broker/replica"
+)
+
+// watchRoom keeps the replicas told of how much disk they have left.
+func (n *Node) watchRoom(logDir string) error {
+	var left atomic.Int64
+	var full bool
+	measure := func() {
+		room, err := n.measureRoom(logDir)
+		if err != nil {
+			return // the logs find out what is wrong with the disk
+		}
+		n.replicas.SetRoom(room)
+		left.Store(max(room.Left, 0))
+		if was := full; !was && room.Left <= 0 {
+			full = true
+			n.logger.Error("the disk is full: writes are refused until uploads or retention make room", "folder", logDir)
+		} else if was && room.Left > room.Overdraft {
+			full = false
+			n.logger.Info("the disk has room again", "folder", logDir)
+		}
+	}
+	measure()
+	n.every(replica.TickInterval, measure)
+	_, err := n.meter.Int64ObservableGauge("varve.log.room", metric.WithUnit("By"),
+		metric.WithDescription("What producers may still write to this node's disk, before archived segments are dropped for them."),
+		metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
+			o.Observe(left.Load())
+			return nil
+		}))
+	return err
+}
+
+func (n *Node) measureRoom(logDir string) (replica.Room, error) {
+	total, free, err := disk.Space(logDir)
+	s := n.settings.At(n.metadata.Image())
+	reserve := cmp.Or(s.DiskReserve, min(total/reserveShare, maxReserveBytes))
+	reserve = min(reserve, total) // which keeps the products below in range
+	room := replica.Room{Left: free - reserve, Wanted: wantedReserves * reserve, Overdraft: reserve / 2}
+	if limit := s.LogBytes; limit > 0 {
+		reserve = min(limit/reserveShare, maxReserveBytes)
+		own := replica.Room{Left: limit - n.replicas.LocalBytes(), Wanted: wantedReserves * reserve, Overdraft: reserve / 2}
+		short := max(room.Wanted-room.Left, own.Wanted-own.Left)
+		if own.Left < room.Left {
+			room = own
+		}
+		room.Wanted = room.Left + short
+	}
+	return room, err
+}

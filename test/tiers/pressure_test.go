@@ -1,0 +1,136 @@
+package tiers
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"varve/objectstore/s3/s3test"
+	"varve/test/fixture"
+	"varve/test/harness"
+	"varve/wire/batch"
+)
+
+const logLimit = 20 * blockBytes
+
+func limitedLogs(bucket *s3test.Server) harness.Options {
+	return harness.Options{Store: bucket.URL(), Settings: harness.Settings{"varve.log.bytes": strconv.Itoa(logLimit)}}
+}
+
+// fill writes blocks until one is refused as a full disk's, and returns how many were taken.
+func (h *history) fill(t *testing.T, atMost int) int {
+	for taken := range atMost {
+		value := make([]byte, blockBytes)
+		_, _ = rand.NewChaCha8([32]byte{byte(h.end), 1}).Read(value)
+		b := batch.Build(batch.Record{Timestamp: time.Now().UnixMilli(), Value: value})
+		answer := h.Produce(t, b)
+		if answer.ErrorCode != 0 {
+			refusal := kerr.ErrorForCode(answer.ErrorCode)
+			require.ErrorIs(t, refusal, kerr.KafkaStorageError)
+			require.True(t, kerr.IsRetriable(refusal))
+			require.Contains(t, *answer.ErrorMessage, "is full")
+			return taken
+		}
+		h.took(t, b, answer.BaseOffset)
+	}
+	require.FailNow(t, "the disk never filled")
+	return atMost
+}
+
+// outlastOutage fills a disk that has room for about that many blocks, while the bucket is down.
+func outlastOutage(t *testing.T, node *harness.Node, bucket *s3test.Server, room int) {
+	// Neither topic ever drops a local segment by its own settings.
+	old, h := newHistory(t, node, "old", harness.Settings{"varve.archive.lag.ms": "100"}), newHistory(t, node, "new", nil)
+	old.writeBlocks(t, room/2, 0)
+	fixture.Eventually(t, func(t require.TestingT) { require.Equal(t, old.end-1, old.Offset(t, fixture.LatestTiered)) })
+	require.Zero(t, old.Offset(t, fixture.EarliestLocal))
+
+	bucket.SetOutage(s3test.Refuse)
+	h.fill(t, 2*room)
+	old.AwaitEviction(t)
+	fixture.Eventually(t, func(c require.TestingT) {
+		h.fill(t, room)
+		require.Greater(c, h.end, int64(room*3/4), "what was archived must have made room")
+	})
+	require.Zero(t, h.Offset(t, fixture.EarliestLocal), "what is not archived must stay")
+	h.requireContent(t)
+	group := fixture.Client(t, node, kgo.ConsumeTopics(h.Topic), kgo.ConsumerGroup("readers"))
+	fixture.Poll(t, group, 1)
+	require.NoError(t, group.CommitUncommittedOffsets(fixture.Context(t)), "consumers go on")
+
+	// An ordinary producer sees only a delay, and then writes more than the disk holds.
+	producer, results := fixture.Client(t, node, kgo.DefaultProduceTopic("late"), kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.MetadataMinAge(100*time.Millisecond)), make(chan error, room)
+	fixture.CreateTopic(t, node, "late", 1, nil)
+	for range room {
+		producer.Produce(t.Context(), kgo.SliceRecord(make([]byte, blockBytes)), func(_ *kgo.Record, err error) { results <- err })
+	}
+	bucket.SetOutage(s3test.Up)
+	require.NoError(t, producer.Flush(fixture.Context(t)))
+	for range room {
+		require.NoError(t, <-results)
+	}
+	require.EqualValues(t, room, fixture.Open(t, node, "late", 0).Offset(t, fixture.Latest))
+	old.requireContent(t)
+	h.requireContent(t)
+}
+
+func TestFullLogsRefuseWritesLoseNothingAndRecover(t *testing.T) {
+	t.Parallel()
+	bucket := fixture.Bucket(t)
+	node := fixture.Start(t, limitedLogs(bucket))
+	outlastOutage(t, node, bucket, logLimit/blockBytes)
+	require.Contains(t, node.Log(), "the disk is full")
+}
+
+func TestTheOldestArchivedSegmentsMakeRoom(t *testing.T) {
+	t.Parallel()
+	node := fixture.Start(t, limitedLogs(fixture.Bucket(t)))
+	var topics []*history
+	for i := range 3 {
+		h := newHistory(t, node, fmt.Sprint("topic-", 3-i), harness.Settings{"varve.archive.lag.ms": "100"})
+		h.writeBlocks(t, 6, 0)
+		fixture.Eventually(t, func(t require.TestingT) { require.Equal(t, h.end-1, h.Offset(t, fixture.LatestTiered)) })
+		topics = append(topics, h)
+	}
+	// Of 18 blocks, 15 leave a fifth of the limit free.
+	fixture.Eventually(t, func(t require.TestingT) { require.EqualValues(t, 3, topics[0].Offset(t, fixture.EarliestLocal)) })
+	for _, h := range topics[1:] {
+		require.Zero(t, h.Offset(t, fixture.EarliestLocal))
+	}
+	topics[0].requireContent(t)
+}
+
+func TestAFollowerWithAFullDiskStopsCopyingAndCatchesUp(t *testing.T) {
+	t.Parallel()
+	bucket := fixture.Bucket(t)
+	cluster := fixture.StartCluster(t, 3, harness.Options{Store: bucket.URL(), Settings: harness.Settings{"replica.lag.time.max.ms": "1000"}})
+	fixture.CreateTopic(t, cluster.Nodes[0], "events", 1, harness.Settings{"segment.bytes": segmentBytes, "min.insync.replicas": "1"})
+	admin := fixture.Admin(t, cluster.Nodes[0])
+	topics, err := admin.ListTopics(fixture.Context(t), "events")
+	require.NoError(t, err)
+	replicas := topics["events"].Partitions[0].Replicas
+	small := cluster.Node(replicas[2])
+	small.Settings["varve.log.bytes"] = strconv.Itoa(logLimit / 4)
+	require.NoError(t, small.Restart())
+
+	bucket.SetOutage(s3test.Refuse)
+	producer := fixture.Client(t, cluster.Nodes[0], kgo.DefaultProduceTopic("events"), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	for range logLimit / blockBytes {
+		require.NoError(t, producer.ProduceSync(fixture.Context(t), kgo.SliceRecord(make([]byte, blockBytes))).FirstErr())
+	}
+	require.Less(t, total(small.Segments()), int64(logLimit/2))
+
+	bucket.SetOutage(s3test.Up)
+	fixture.Eventually(t, func(c require.TestingT) {
+		topics, err := fixture.Admin(t, small).ListTopics(fixture.Context(t), "events")
+		require.NoError(c, err)
+		require.Len(c, topics["events"].Partitions[0].ISR, 3)
+	})
+}
