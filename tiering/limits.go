@@ -36,6 +36,8 @@ const (
 	// quietRatioDivisor turns the default dirty ratio into a tenth, which is what a quiet partition can be left with.
 	// With no floor at all, each stray record would have the whole archive read.
 	quietRatioDivisor = 5
+	// dormantTime without an upload makes a pass due however little is new: a few tombstones can delete most of an archive.
+	dormantTime = 24 * time.Hour
 	// periods is into how many parts min.compaction.lag.ms is cut. A merge, or a pause, delays a pass by at most one.
 	periods = 8
 	// maxRetryAfter bounds that pause.

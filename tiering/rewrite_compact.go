@@ -35,7 +35,9 @@ func (c *Compaction) due(p segment.Pointer, bytes int64, covered segment.Backlog
 		return true
 	}
 	ratio := c.DirtyRatio
-	if now-p.Backlog.DirtyLatest >= c.Quiet {
+	if quiet := now - p.Backlog.DirtyLatest; quiet >= dormantTime.Milliseconds() {
+		ratio = 0
+	} else if quiet >= c.Quiet {
 		ratio /= quietRatioDivisor
 	}
 	return covered.DirtyBytes > 0 && (float64(covered.DirtyBytes) >= ratio*float64(bytes) || now-covered.DirtySince >= c.MaxWait)

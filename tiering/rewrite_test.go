@@ -219,10 +219,10 @@ func TestWhenCompactionIsDue(t *testing.T) {
 		// Six times as much is clean as is dirty. dueAfter is counted from the last upload.
 		dueAfter int64
 	}{
-		"below the ratio": {func(*Compaction) {}, noLimit},
+		"below the ratio": {func(*Compaction) {}, 24 * hour},
 		"above the ratio": {func(c *Compaction) { c.DirtyRatio = 0.05 }, 0},
 		"gone quiet":      {func(c *Compaction) { c.Quiet = hour }, hour},
-		"quiet but clean": {func(c *Compaction) { c.Quiet, c.DirtyRatio = hour, 0.99 }, noLimit},
+		"quiet but clean": {func(c *Compaction) { c.Quiet, c.DirtyRatio = hour, 0.99 }, 24 * hour},
 		"waited too long": {func(c *Compaction) { c.MaxWait = 2 * hour }, 2 * hour},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -235,7 +235,7 @@ func TestWhenCompactionIsDue(t *testing.T) {
 			w.upload(l.writer, s, 10)
 			l.policy.Compaction.DirtyRatio = 0.5
 			test.tune(l.policy.Compaction)
-			for _, after := range []int64{0, hour - 1, hour, 2*hour - 1, 2 * hour, 1000 * hour} {
+			for _, after := range []int64{0, hour - 1, hour, 2*hour - 1, 2 * hour, 24*hour - 1, 24 * hour} {
 				require.Equal(t, after >= test.dueAfter, l.policy.Due(w.pointer, w.now.Add(time.Duration(after)*time.Millisecond)), after)
 			}
 		})

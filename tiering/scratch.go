@@ -12,6 +12,9 @@ import (
 // scratchFile returns a file without a name, so that closing it, or a crash, frees its space.
 func (a *Archive) scratchFile() (*os.File, error) {
 	file, err := os.CreateTemp(a.scratchDir, "scratch-")
+	if errors.Is(err, os.ErrNotExist) && os.MkdirAll(a.scratchDir, 0o700) == nil { // someone has cleared it by hand
+		file, err = os.CreateTemp(a.scratchDir, "scratch-")
+	}
 	if err == nil {
 		if err = os.Remove(file.Name()); err == nil {
 			return file, nil

@@ -46,7 +46,8 @@ func TestCompressedObjectsAreServedFromFiles(t *testing.T) {
 
 func TestUploadsGoOnWithoutScratchSpace(t *testing.T) {
 	w, s := newWorld(t), newSource(1, 20, 400)
-	w.archive.scratchDir = filepath.Join(t.TempDir(), "missing")
+	w.archive.scratchDir = filepath.Join(t.TempDir(), "no folder")
+	require.NoError(t, os.WriteFile(w.archive.scratchDir, nil, 0o600))
 	writer := w.elect()
 	writer.Shape.Zstd = true
 	w.upload(writer, s, 10)

@@ -104,7 +104,7 @@ func (s *Server) alterTopic(ctx context.Context, a alteration, validateOnly bool
 func checkArchiveKept(image *model.Image, name string, old, next settings.Topic) error {
 	if old.Tiered && !next.Tiered && hasArchive(image, name) {
 		return kafka.Errorf(kerr.InvalidConfig,
-			"topic %s has data in the bucket, so it cannot become compacted or untiered; remote.log.copy.disable=true stops further uploads", name)
+			"topic %s has data in the bucket, so it cannot become untiered; remote.log.copy.disable=true stops further uploads", name)
 	}
 	return nil
 }

@@ -94,7 +94,10 @@ func (p *Partition) Fetch(f Fetch) (Fetched, error) {
 		if err == nil {
 			err = p.read(f, plan, &fetched)
 		}
-		if !errors.Is(err, commitlog.ErrMoved) {
+		if err == nil && fetched.Cold && fetched.IsVoid() && fetched.More { // the archive ends without a record
+			fetched.Release()
+			f.Offset, f.LastEpoch = fetched.Next, kafka.NoEpoch
+		} else if !errors.Is(err, commitlog.ErrMoved) {
 			return fetched, err
 		}
 	}
@@ -150,7 +153,7 @@ func (p *Partition) planForConsumer(f Fetch, bounds commitlog.Bounds, fetched *F
 	if plan.until = p.highWatermark; f.Committed {
 		plan.until = p.lastStable(bounds)
 	}
-	if fetched.Cold = f.Offset < bounds.Start; fetched.Cold && f.Offset >= p.archive.End {
+	if fetched.Cold = f.Offset < p.localStart(bounds); fetched.Cold && f.Offset >= p.archive.End {
 		return kerr.NotLeaderForPartition // this follower's image has yet to show the commit that its log starts after
 	}
 	return nil

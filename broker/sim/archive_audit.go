@@ -112,7 +112,7 @@ func (l *ledger) objectAdded(entry manifest.Entry, prev segment.Pointer) {
 	case l.pointer.Bytes == prev.Bytes && l.pointer.Backlog == prev.Backlog:
 		w.Reached[merged]++
 	default:
-		w.Reached[merged]++
+		w.Reached[compacted]++
 	}
 	if entry.Start < prev.End { // what lies below the start may be unknown to the present era
 		from = min(max(from, l.current.from), entry.End)

@@ -29,6 +29,7 @@ const (
 	lateRecord
 	sweptOrphan
 	committedToSweep
+	compacted
 	merged
 	purgedTombstone
 	expired
@@ -71,6 +72,7 @@ func (b branch) String() string {
 		lateRecord:             "commit record written by a later leader",
 		sweptOrphan:            "orphan swept",
 		committedToSweep:       "root committed only to find orphans",
+		compacted:              "objects compacted in the bucket",
 		merged:                 "small objects merged",
 		purgedTombstone:        "tombstone removed",
 		expired:                "start moved by retention",

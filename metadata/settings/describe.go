@@ -53,7 +53,7 @@ func (b *Broker) DescribeTopic(name string, overrides map[string]string, brokers
 		if text, ok := overrides[row.name]; ok {
 			origins = append(origins, Origin{row.name, text, kmsg.ConfigSourceDynamicTopicConfig})
 		}
-		if row.name == remoteStorageEnable && !b.mayTier(name, b.Topic(name, overrides, brokers)) {
+		if row.name == remoteStorageEnable && !b.mayTier(name) {
 			origins, row.fallback = slices.DeleteFunc(origins, func(o Origin) bool { return o.Value == "true" }), "false"
 		}
 		origins = append(origins, b.given[row.broker]...)

@@ -83,7 +83,7 @@ func (b *Broker) Topic(name string, overrides map[string]string, brokers int) To
 			t.MinInsyncReplicas = 2
 		}
 	}
-	t.Tiered = t.Tiered && b.mayTier(name, t)
+	t.Tiered = t.Tiered && b.mayTier(name)
 	t.RetentionBytes = max(t.RetentionBytes, Unlimited)
 	localMs, localBytes := localLimit(t.LocalRetentionMs, t.RetentionMs), localLimit(t.LocalRetentionBytes, t.RetentionBytes)
 	if !t.Delete {
@@ -96,9 +96,7 @@ func (b *Broker) Topic(name string, overrides map[string]string, brokers int) To
 	return t
 }
 
-func (b *Broker) mayTier(name string, t Topic) bool {
-	return b.Tiering && !t.Compact && !kafka.IsInternal(name)
-}
+func (b *Broker) mayTier(name string) bool { return b.Tiering && !kafka.IsInternal(name) }
 
 func localLimit(local, whole int64) int64 {
 	if local == followRetention || exceeds(local, whole) {
@@ -141,11 +139,9 @@ func (b *Broker) checkTogether(name string, t Topic, overrides map[string]string
 			return errors.New("remote.storage.enable cannot be true while the broker's remote.log.storage.system.enable is false")
 		case kafka.IsInternal(name):
 			return errors.New("remote.storage.enable cannot be true for an internal topic")
-		case t.Compact:
-			return errors.New("remote.storage.enable cannot be true for a topic whose cleanup.policy has compact")
 		}
 	}
-	if !t.Tiered || !b.mayTier(name, t) {
+	if !t.Tiered || !b.mayTier(name) {
 		return nil
 	}
 	for _, limit := range []struct {

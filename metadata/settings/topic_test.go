@@ -40,8 +40,8 @@ func TestRetentionIsResolved(t *testing.T) {
 		"retention.ms=-1 local.retention.ms=-1": {-1, -1},
 		"remote.storage.enable=false":           {1000, 1000},
 		"remote.log.copy.disable=true":          {1000, 1000},
-		"cleanup.policy=compact":                {-1, -1},
-		"cleanup.policy=compact,delete":         {1000, 1000},
+		"cleanup.policy=compact":                {-1, 100},
+		"cleanup.policy=compact,delete":         {1000, 100},
 		"cleanup.policy=":                       {-1, 100},
 	} {
 		canonical, err := b.CheckTopic("t", pairs(overrides))
@@ -59,11 +59,9 @@ func TestTieringIsDescribedAsItIs(t *testing.T) {
 	}{
 		{"num.partitions=1", "t", "", true},
 		{"num.partitions=1", "t", "remote.storage.enable=false", false},
-		{"num.partitions=1", "t", "cleanup.policy=compact", false},
+		{"num.partitions=1", "t", "cleanup.policy=compact", true},
 		{"num.partitions=1", kafka.OffsetsTopic, "", false},
-		{"log.cleanup.policy=compact", "t", "", false},
-		{"log.cleanup.policy=compact", "t", "cleanup.policy=delete", true},
-		{"log.cleanup.policy=compact", "t", "remote.storage.enable=true", false},
+		{"log.cleanup.policy=compact", "t", "", true},
 		{"remote.log.storage.system.enable=false", "t", "remote.storage.enable=true", false},
 	} {
 		b := load(t, c.broker)
@@ -121,7 +119,6 @@ func TestInvalidTopicSettings(t *testing.T) {
 		"varve.flush.before.ack=sometimes":                   "auto, always, never",
 		"leader.replication.throttled.replicas=0:1,*":        "PARTITION:BROKER",
 		"retention.bytes=5 local.retention.bytes=6":          "would keep more",
-		"cleanup.policy=compact remote.storage.enable=true":  "compact",
 		"min.compaction.lag.ms=2 max.compaction.lag.ms=1":    "is above",
 		"remote.log.copy.disable=true local.retention.ms=10": "-2 or equal",
 		"cleanup.policy=" + strings.Repeat("delete,", 5000):  "longer than",

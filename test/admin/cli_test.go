@@ -137,7 +137,6 @@ func TestDescribeShowsBothTiers(t *testing.T) {
 		p := decode[describedTopic](c, "topic describe tiers").Partitions[0]
 		require.Equal(t, []int64{0, 3, 3, 3}, []int64{p.Start, p.ArchiveEnd, p.LocalStart, p.End})
 	})
-	c.refuses("topic alter tiers --set cleanup.policy=compact --yes", "has data in the bucket")
 	c.refuses("topic alter tiers --set remote.storage.enable=false", "has data in the bucket")
 	c.run("topic alter tiers --set remote.log.copy.disable=true --unset local.retention.ms")
 	c.feed("four\n", "topic produce tiers")

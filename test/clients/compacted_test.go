@@ -13,14 +13,20 @@ import (
 
 func TestGoClientsReadACompactedTopic(t *testing.T) {
 	t.Parallel()
-	requireCompactedIsRead(t, goClients())
+	for name, tiered := range map[string]bool{"from the bucket": true, "from local disk": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			requireCompactedIsRead(t, goClients(), tiered)
+		})
+	}
 }
 
 // requireCompactedIsRead has clients read past gaps, batches that have lost some records, and runs of empty batches.
-func requireCompactedIsRead(t *testing.T, clients []client) {
+func requireCompactedIsRead(t *testing.T, clients []client, tiered bool) {
 	const topic = "compacted"
 	node := fixture.Start(t, harness.Options{Settings: harness.Settings{"log.cleaner.backoff.ms": "0"}})
-	fixture.CreateTopic(t, node, topic, 1, harness.Settings{"cleanup.policy": "compact", "segment.ms": "200", "min.cleanable.dirty.ratio": "0"})
+	fixture.CreateTopic(t, node, topic, 1, harness.Settings{"cleanup.policy": "compact", "segment.ms": "200", "min.cleanable.dirty.ratio": "0",
+		"remote.storage.enable": fmt.Sprint(tiered)})
 	var want []received
 	var offset int64
 	for round := range 3 {

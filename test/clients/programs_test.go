@@ -47,7 +47,7 @@ func TestAllClientsReadEachOthersCodecsFromBothTiers(t *testing.T) {
 
 func TestOtherClientsReadACompactedTopic(t *testing.T) {
 	t.Parallel()
-	requireCompactedIsRead(t, otherClients(t))
+	requireCompactedIsRead(t, otherClients(t), true)
 }
 
 // A first byte takes four times as long as a default fetch waits. Each client has a topic of its own, so none is helped

@@ -16,14 +16,16 @@ import (
 	"varve/test/harness"
 )
 
-// compactedInEveryCodec returns topics that have been compacted, with their tombstones and without.
+// compactedInEveryCodec returns topics that have been compacted, with their tombstones and without, and in either tier.
 func compactedInEveryCodec(t *testing.T, node *harness.Node) map[*table][]row {
 	tables := map[*table][]row{}
 	for name, codec := range codecs() {
 		for _, retention := range []time.Duration{0, time.Hour} {
-			tb := newTable(t, node, fmt.Sprint(name, retention), retention, kgo.ProducerBatchCompression(codec))
-			tb.churn(1500)
-			tables[tb] = tb.compacted(retention > 0)
+			for _, tiered := range []bool{false, true} {
+				tb := newTable(t, node, fmt.Sprintf("%s-%s-%t", name, retention, tiered), retention, tiered, kgo.ProducerBatchCompression(codec))
+				tb.churn(750)
+				tables[tb] = tb.compacted(retention > 0)
+			}
 		}
 	}
 	for tb, want := range tables {
@@ -49,7 +51,7 @@ func TestKillsDuringCompactionLoseNothing(t *testing.T) {
 	options := eagerCleaner()
 	options.Settings["log.cleaner.dedupe.buffer.size"] = "4096"
 	node := fixture.Start(t, options)
-	tb := newTable(t, node, "table", 0)
+	tb := newTable(t, node, "table", 0, false)
 	drafts := func() int {
 		return len(slices.DeleteFunc(slices.Collect(maps.Keys(harness.Files(node.DataDir+"/log"))), func(name string) bool { return !strings.HasSuffix(name, ".draft") }))
 	}
@@ -70,17 +72,8 @@ func TestKillsDuringCompactionLoseNothing(t *testing.T) {
 func TestDeletedKeysDoNotReturnFromAFollowerThatWasAway(t *testing.T) {
 	t.Parallel()
 	cluster := fixture.StartCluster(t, 3, eagerCleaner())
-	tb := newTable(t, cluster.Node(1), "table", 0, kgo.SeedBrokers(cluster.Brokers()...))
-	await := func(ask *harness.Node, inSync int) (p kadm.PartitionDetail) {
-		fixture.Eventually(t, func(c require.TestingT) {
-			topics, err := fixture.Admin(t, ask).ListTopics(fixture.Context(t), tb.topic)
-			require.NoError(c, err)
-			p = topics[tb.topic].Partitions[0]
-			require.True(c, p.Leader > 0 && len(p.ISR) == inSync, "%+v", p)
-		})
-		return p
-	}
-	replicas := await(cluster.Node(1), 3).Replicas
+	tb := newTable(t, cluster.Node(1), "table", 0, false, kgo.SeedBrokers(cluster.Brokers()...))
+	replicas := tb.awaitInSync(cluster.Node(1), 3).Replicas
 	first, second, away := cluster.Node(replicas[0]), cluster.Node(replicas[1]), cluster.Node(replicas[2])
 	tb.write(tb.record("doomed", false))
 	require.NoError(t, away.Stop())
@@ -92,21 +85,12 @@ func TestDeletedKeysDoNotReturnFromAFollowerThatWasAway(t *testing.T) {
 
 	require.NoError(t, away.Start())
 	tb.awaitCompacted(first, false)
-	await(second, 3)
-	moves := kadm.AlterPartitionAssignmentsReq{}
-	moves.Assign(tb.topic, 0, []int32{away.ID})
-	moved, err := fixture.Admin(t, second).AlterPartitionAssignments(fixture.Context(t), moves)
-	require.NoError(t, err)
-	require.NoError(t, moved.Error())
-	require.Equal(t, away.ID, await(away, 1).Leader)
+	tb.awaitInSync(second, 3)
+	tb.moveTo(second, away)
 	tb.awaitCompacted(away, false)
 
 	// An empty replica copies the compacted log, and the producer goes on there with its next sequence number.
-	moves.Assign(tb.topic, 0, []int32{first.ID})
-	moved, err = fixture.Admin(t, second).AlterPartitionAssignments(fixture.Context(t), moves)
-	require.NoError(t, err)
-	require.NoError(t, moved.Error())
-	fixture.Eventually(t, func(t require.TestingT) { require.Equal(t, first.ID, await(first, 1).Leader) })
+	tb.moveTo(second, first)
 	tb.requireLatest(first)
 	tb.churn(100)
 	tb.awaitCompacted(first, false)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"varve/test/fixture"
@@ -46,11 +47,37 @@ type table struct {
 	written  int
 }
 
-func newTable(t *testing.T, node *harness.Node, topic string, deleteRetention time.Duration, options ...kgo.Opt) *table {
-	fixture.CreateTopic(t, node, topic, 1, harness.Settings{"cleanup.policy": "compact", "segment.bytes": "8192", "segment.ms": "200",
-		"min.cleanable.dirty.ratio": "0", "delete.retention.ms": fmt.Sprint(deleteRetention.Milliseconds())})
-	options = append(options, kgo.DefaultProduceTopic(topic), kgo.ProducerBatchMaxBytes(4096), kgo.MetadataMinAge(50*time.Millisecond))
+// newTable makes a table that is compacted eagerly, in the bucket if it is tiered and otherwise on each replica.
+func newTable(t *testing.T, node *harness.Node, topic string, deleteRetention time.Duration, tiered bool, options ...kgo.Opt) *table {
+	return openTable(t, node, topic, harness.Settings{"cleanup.policy": "compact", "segment.bytes": "8192", "segment.ms": "200",
+		"min.cleanable.dirty.ratio": "0", "delete.retention.ms": fmt.Sprint(deleteRetention.Milliseconds()),
+		"remote.storage.enable": fmt.Sprint(tiered)}, options...)
+}
+
+func openTable(t *testing.T, node *harness.Node, topic string, settings harness.Settings, options ...kgo.Opt) *table {
+	fixture.CreateTopic(t, node, topic, 1, settings)
+	options = append([]kgo.Opt{kgo.DefaultProduceTopic(topic), kgo.ProducerBatchMaxBytes(4096), kgo.MetadataMinAge(50 * time.Millisecond)}, options...)
 	return &table{t: t, topic: topic, producer: fixture.Client(t, node, options...), latest: map[string]row{}}
+}
+
+func (tb *table) awaitInSync(ask *harness.Node, count int) (p kadm.PartitionDetail) {
+	fixture.Eventually(tb.t, func(t require.TestingT) {
+		topics, err := fixture.Admin(tb.t, ask).ListTopics(fixture.Context(tb.t), tb.topic)
+		require.NoError(t, err)
+		p = topics[tb.topic].Partitions[0]
+		require.True(t, p.Leader > 0 && len(p.ISR) == count, "%+v", p)
+	})
+	return p
+}
+
+// moveTo makes a node the only replica.
+func (tb *table) moveTo(ask, node *harness.Node) {
+	moves := kadm.AlterPartitionAssignmentsReq{}
+	moves.Assign(tb.topic, 0, []int32{node.ID})
+	moved, err := fixture.Admin(tb.t, ask).AlterPartitionAssignments(fixture.Context(tb.t), moves)
+	require.NoError(tb.t, err)
+	require.NoError(tb.t, moved.Error())
+	fixture.Eventually(tb.t, func(t require.TestingT) { require.Equal(t, node.ID, tb.awaitInSync(node, 1).Leader) })
 }
 
 func (tb *table) record(key string, tombstone bool) *kgo.Record {

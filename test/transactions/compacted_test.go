@@ -16,22 +16,30 @@ import (
 func TestOutcomesAndTheCoordinatorsStateSurviveCompaction(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1, harness.Settings{"log.cleaner.backoff.ms": "50", "transaction.state.log.segment.bytes": "1024"})
-	s.place("prices", harness.Settings{"cleanup.policy": "compact", "segment.ms": "200", "min.cleanable.dirty.ratio": "0"}, 1)
+	topics := []string{"local", "tiered"}
+	for _, topic := range topics {
+		s.place(topic, harness.Settings{"cleanup.policy": "compact", "segment.ms": "200", "min.cleanable.dirty.ratio": "0",
+			"remote.storage.enable": strconv.FormatBool(topic == "tiered")}, 1)
+	}
 	node, ctx := s.Node(1), fixture.Context(t)
 	transact := func(from, until int) (producerID int64) {
 		client := s.client(kgo.TransactionalID("pricer"))
 		defer client.Close()
 		for n := from; n < until; n++ {
-			record := &kgo.Record{Topic: "prices", Key: []byte("k"), Value: []byte(strconv.Itoa(n))}
 			require.NoError(t, client.BeginTransaction())
-			require.NoError(t, client.ProduceSync(ctx, record).FirstErr())
+			for _, topic := range topics {
+				record := &kgo.Record{Topic: topic, Key: []byte("k"), Value: []byte(strconv.Itoa(n))}
+				require.NoError(t, client.ProduceSync(ctx, record).FirstErr())
+				producerID = record.ProducerID
+			}
 			require.NoError(t, client.EndTransaction(ctx, n%2 == 0))
-			producerID = record.ProducerID
 		}
 		return producerID
 	}
 	requireOnly := func(value string) {
-		fixture.Eventually(t, func(t require.TestingT) { require.Equal(t, []string{value}, s.committed("prices", 0)) })
+		for _, topic := range topics {
+			fixture.Eventually(t, func(t require.TestingT) { require.Equal(t, []string{value}, s.committed(topic, 0), topic) })
+		}
 	}
 
 	before := transact(0, 20)
@@ -43,7 +51,7 @@ func TestOutcomesAndTheCoordinatorsStateSurviveCompaction(t *testing.T) {
 				compacted[filepath.Dir(name)] = true
 			}
 		}
-		require.Len(t, compacted, 2, "the topic and the coordinator's log")
+		require.Len(t, compacted, 2, "the local topic and the coordinator's log")
 	})
 	node.Kill()
 	require.NoError(t, node.Start())
