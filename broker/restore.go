@@ -47,7 +47,7 @@ func (n *Node) takeOver(ctx context.Context, store objectstore.Store) error {
 func (n *Node) rebuild(ctx context.Context, b *bucket) error {
 	restorer := n.restorer(b.store)
 	err := n.persist(ctx, func(image *model.Image) bool { return image.Cluster().Restoring == "" }, func(ctx context.Context) error {
-		if !n.metadata.IsController() || !b.owned.Load() {
+		if !n.metadata.IsController() {
 			return nil
 		}
 		return restorer.Rebuild(ctx)

@@ -183,6 +183,17 @@ func TestOfTwoRestoresAtOnceOneIsRefused(t *testing.T) {
 	require.False(t, second.Image().Cluster().StoreClaimed)
 }
 
+func TestARestoreThatIsOvertakenStops(t *testing.T) {
+	c := firstCluster(t)
+	c.create("events")
+	require.NoError(t, c.keeper().Publish(t.Context()))
+	second := emptyCluster(t, c.store, "second")
+	require.NoError(t, second.restorer().TakeOver(t.Context(), 1))
+	require.NoError(t, second.keeper().Publish(t.Context()))
+	require.NotNil(t, second.restored("third").Image().Topic("events"))
+	require.ErrorAs(t, second.restorer().Rebuild(t.Context()), new(Refusal))
+}
+
 func TestEpochsAndProducerIDsPassThoseThatNeverReachedTheBucket(t *testing.T) {
 	c := firstCluster(t)
 	id := c.create("events")

@@ -132,6 +132,13 @@ func (r Restorer) Rebuild(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// Had yet another cluster taken over meanwhile, the catalog and the roots could be that one's.
+	if owner, err := tiering.LatestOwner(ctx, r.Store); err != nil {
+		return err
+	} else if generation := r.Image().Cluster().Generation; owner != r.successor(generation-1) {
+		return Refusal{fmt.Errorf("the restore cannot finish: it began as generation %d, and the store now belongs to generation %d (cluster %q)",
+			generation, owner.Generation, owner.ClusterID)}
+	}
 	// One damaged root should not keep the operator from hearing of the others.
 	var errs []error
 	for _, topic := range c.Topics {
@@ -188,11 +195,19 @@ func (r Restorer) rebuildTopic(ctx context.Context, t Topic, roots inspect.Roots
 		if err != nil {
 			return model.Txn{}, err
 		}
+		inForce := r.Settings(image, &topic)
+		for i := range archived {
+			// This has the first leader commit a root, as every pointer from the bucket does. Even an empty one outranks
+			// whatever the old cluster may yet record.
+			if archived[i].Pointer.Root == "" && inForce.Tiered {
+				archived[i].Pointer.Active = 1
+			}
+		}
 		assignment, err := controller.Place(image, t.ID, int(t.Partitions), min(t.Replicas, hosts))
 		if err != nil {
 			return model.Txn{}, err
 		}
-		return model.RestoreTopic(image, topic, assignment, r.Settings(image, &topic).MinInsyncReplicas, archived)
+		return model.RestoreTopic(image, topic, assignment, inForce.MinInsyncReplicas, archived)
 	})
 }
 

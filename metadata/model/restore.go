@@ -72,7 +72,7 @@ func RestoreTopic(image *Image, topic Topic, assignment [][]kafka.NodeID, minISR
 		return Txn{}, fmt.Errorf("restore topic %q: %w", topic.Name, err)
 	}
 	for index, a := range archived {
-		if a.Pointer.Root != "" {
+		if a.Pointer != (segment.Pointer{}) {
 			txn.put(archiveKey(kafka.PartitionID{Topic: topic.ID, Index: int32(index)}), a.Pointer)
 		}
 	}
