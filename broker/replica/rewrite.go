@@ -56,7 +56,7 @@ type rewriting struct {
 	pass  *tiering.Rewrite
 	term  *Term
 	topic *settings.Topic
-	// checkAt is when to look again whether a pass is due. pause grows while passes fail.
+	// checkAt is when to look again whether a pass is due, unless the settings change first. pause grows while passes fail.
 	checkAt time.Time
 	pause   time.Duration
 }
@@ -100,10 +100,10 @@ func (p *Partition) mayRewrite() bool {
 
 func (p *Partition) scheduleRewrite(now time.Time) {
 	r := &p.rewriting
-	if r.queued || now.Before(r.checkAt) || !p.mayRewrite() {
+	if r.queued || now.Before(r.checkAt) && r.topic == p.topic || !p.mayRewrite() {
 		return
 	}
-	r.checkAt = now.Add(p.set.current().CleanerBackoff)
+	r.checkAt, r.topic = now.Add(p.set.current().CleanerBackoff), p.topic
 	if r.queued = p.rewritePolicy().Due(p.archive, now); r.queued {
 		p.set.rewrites.add(p)
 	}
@@ -160,7 +160,7 @@ func (p *Partition) rewrite(ctx context.Context) (err error) {
 // endRewrite hands the turn on, so that a partition whose passes fail holds up no other.
 func (p *Partition) endRewrite(err error) {
 	s, r, now := p.set, p.rewriting, p.set.Now()
-	next := rewriting{checkAt: now.Add(s.current().CleanerBackoff)}
+	next := rewriting{topic: r.topic, checkAt: now.Add(s.current().CleanerBackoff)}
 	if r.pass != nil {
 		r.pass.Close()
 		r.term.rewriteWaits = false
