@@ -122,12 +122,12 @@ func TestLookUpsAndTransactionsAreAsInTheCluster(t *testing.T) {
 	require.Equal(t, kerr.OffsetOutOfRange.Code, copied.Fetch(t, 1000, 1<<20).ErrorCode)
 }
 
-// awaitBounds waits until a broker has these first and next offsets for a topic's partitions.
-func awaitBounds(t *testing.T, node *harness.Node, topic string, want ...[2]int64) {
+// awaitBounds waits until a broker has these first and next offsets for the partitions of topic t.
+func awaitBounds(t *testing.T, node *harness.Node, want ...[2]int64) {
 	conn := fixture.Dial(t, node)
 	fixture.Eventually(t, func(t require.TestingT) {
 		for index, bounds := range want {
-			p := fixture.Partition{Conn: conn, Topic: topic, Index: int32(index)}
+			p := fixture.Partition{Conn: conn, Topic: "t", Index: int32(index)}
 			require.Equal(t, bounds, [2]int64{p.Offset(t, fixture.Earliest), p.Offset(t, fixture.Latest)})
 		}
 	})
@@ -146,21 +146,21 @@ func TestItFollowsTopicsAndRetention(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, grown.Error())
 	s.archive(s.numbered("t", 1, 0, 5)...)
-	awaitBounds(t, replay, "t", [2]int64{0, 10}, [2]int64{0, 5})
+	awaitBounds(t, replay, [2]int64{0, 10}, [2]int64{0, 5})
 
 	var before kadm.Offsets
 	before.AddOffset("t", 0, 4, -1)
 	_, err = admin.DeleteRecords(ctx, before)
 	require.NoError(t, err)
-	awaitBounds(t, replay, "t", [2]int64{4, 10}, [2]int64{0, 5})
+	awaitBounds(t, replay, [2]int64{4, 10}, [2]int64{0, 5})
 	fixture.AlterTopic(t, s.node, "t", harness.Settings{"retention.ms": "1000"})
-	awaitBounds(t, replay, "t", [2]int64{10, 10}, [2]int64{5, 5})
+	awaitBounds(t, replay, [2]int64{10, 10}, [2]int64{5, 5})
 
 	_, err = admin.DeleteTopics(ctx, "t", "first")
 	require.NoError(t, err)
 	id := fixture.CreateTopic(t, s.node, "t", 1, nil)
 	s.archive(s.numbered("t", 0, 50, 53)...)
-	awaitBounds(t, replay, "t", [2]int64{0, 3})
+	awaitBounds(t, replay, [2]int64{0, 3})
 	require.Equal(t, numbers(50, 53), valuesOf(fixture.Poll(t, consumer(t, replay, "t"), 3)))
 	topics, err := fixture.Admin(t, replay).ListTopics(ctx)
 	require.NoError(t, err)
@@ -206,7 +206,7 @@ func TestEveryWriteIsRefusedForGood(t *testing.T) {
 	metadata.AllowAutoTopicCreation, metadata.Topics = true, []kmsg.MetadataRequestTopic{{Topic: new("new")}}
 	answer := fixture.Do[*kmsg.MetadataResponse](t, fixture.Dial(t, replay), 12, metadata)
 	require.Equal(t, kerr.UnknownTopicOrPartition.Code, answer.Topics[0].ErrorCode)
-	awaitBounds(t, replay, "t", [2]int64{0, 10})
+	awaitBounds(t, replay, [2]int64{0, 10})
 }
 
 func TestItLeavesANodesDataFolderAlone(t *testing.T) {
@@ -217,7 +217,7 @@ func TestItLeavesANodesDataFolderAlone(t *testing.T) {
 	replay := fixture.Prepare(t, replayOptions(s.node.Store))
 	replay.DataDir, replay.Settings["metadata.log.dir"] = s.node.DataDir, filepath.Join(s.node.DataDir, "metadata")
 	require.NoError(t, replay.Start())
-	awaitBounds(t, replay, "t", [2]int64{0, 10})
+	awaitBounds(t, replay, [2]int64{0, 10})
 	require.NoError(t, s.node.Restart())
 	require.Equal(t, numbers(0, 10), valuesOf(fixture.Poll(t, consumer(t, s.node, "t"), 10)))
 }
