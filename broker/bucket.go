@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"varve/broker/catalog"
+	"varve/broker/pause"
 	"varve/broker/replay"
 	"varve/cache"
 	"varve/metadata/model"
@@ -101,11 +102,11 @@ func (n *Node) watchBucket(b *bucket) error {
 // watchMarkers sends its first definite answer to verdict. If that is that the bucket is not the cluster's, the
 // node was started with the wrong one, and stops. If it turns so later, the node only stops writing to it.
 func (n *Node) watchMarkers(b *bucket, verdict chan<- error) {
-	for pause := time.Duration(0); n.sleep(pause); {
+	for wait := time.Duration(0); pause.For(n.ctx, wait); {
 		err := n.checkMarkers(b)
 		wrong := errors.Is(err, tiering.ErrForeign) || errors.Is(err, tiering.ErrUnclaimed)
 		if err != nil && !wrong && !errors.Is(err, tiering.ErrSuperseded) {
-			if pause = markerRetry; !errors.Is(err, errNotYetClaimed) {
+			if wait = markerRetry; !errors.Is(err, errNotYetClaimed) {
 				n.bucketFailed(b, err)
 			}
 			continue
@@ -118,7 +119,7 @@ func (n *Node) watchMarkers(b *bucket, verdict chan<- error) {
 		if verdict != nil {
 			verdict <- nil
 		}
-		if verdict, pause = nil, markerInterval; err != nil {
+		if verdict, wait = nil, markerInterval; err != nil {
 			n.logger.Error("uploads and deletions are stopped", "cause", err)
 		}
 		b.owned.Store(err == nil)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"varve/broker/catalog"
+	"varve/broker/pause"
 	"varve/metadata/model"
 )
 
@@ -21,15 +22,15 @@ func (n *Node) keepCatalog(b *bucket) {
 		before = image
 	})
 	var lookedAt time.Time
-	for pause := catalogPoll; n.sleep(pause); {
-		if pause = catalogPoll; !b.owned.Load() || !n.metadata.IsController() {
+	for wait := catalogPoll; pause.For(n.ctx, wait); {
+		if wait = catalogPoll; !b.owned.Load() || !n.metadata.IsController() {
 			changed.Store(true)
 			continue
 		}
 		ctx, cancel := context.WithTimeout(n.ctx, catalogTimeout)
 		var err error
 		if changed.Swap(false) || time.Since(lookedAt) >= n.settings.CatalogInterval {
-			err, lookedAt, pause = b.catalog.Publish(ctx), time.Now(), min(catalogPause, n.settings.CatalogInterval)
+			err, lookedAt, wait = b.catalog.Publish(ctx), time.Now(), min(catalogPause, n.settings.CatalogInterval)
 		}
 		if err == nil && !n.metadata.Image().RetentionPaused() {
 			err = b.catalog.Prune(ctx, time.Now())
@@ -37,7 +38,7 @@ func (n *Node) keepCatalog(b *bucket) {
 		if cancel(); err != nil {
 			changed.Store(true)
 			n.bucketFailed(b, err)
-			pause = catalogPause
+			wait = catalogPause
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"varve/broker/api"
 	"varve/broker/console"
 	"varve/broker/group"
+	"varve/broker/pause"
 	"varve/broker/replica"
 	"varve/broker/selftest"
 	"varve/broker/txn"
@@ -173,20 +174,10 @@ func (n *Node) startLoops() {
 // every calls do at each interval until the node stops.
 func (n *Node) every(interval time.Duration, do func()) {
 	n.loops.Go(func() {
-		for n.sleep(interval) {
+		for pause.For(n.ctx, interval) {
 			do()
 		}
 	})
-}
-
-// sleep returns false if the node stops first.
-func (n *Node) sleep(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-n.ctx.Done():
-		return false
-	}
 }
 
 func (n *Node) join(ctx context.Context, data *dataFolder) error {
