@@ -88,7 +88,7 @@ func (s *storm) run() {
 		require.Empty(s.t, p.undecided, "a transaction hangs")
 	}
 	timers, backlog := s.machine.Held()
-	require.Zero(s.t, timers+backlog+s.waiting)
+	require.Zero(s.t, timers+backlog+s.waiting.Count())
 	require.Empty(s.t, s.machine.entries)
 	require.Empty(s.t, s.stored())
 }

@@ -3,8 +3,6 @@ package txn
 import (
 	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"varve/broker/shard/shardtest"
 	"varve/wire/kafka"
 )
 
@@ -22,41 +21,25 @@ var update = flag.Bool("update", false, "rewrite the transcripts in testdata")
 // script runs commands, in which a producer is written ID/EPOCH and a partition is a topic's name.
 type script struct {
 	*world
-	transcript strings.Builder
+	said []string // in answer to the present command
 }
 
-// Each script is its own transcript: the indented lines are what the command above them gave rise to.
 func TestScripts(t *testing.T) {
-	paths, err := filepath.Glob("testdata/*.txt")
-	require.NoError(t, err)
-	require.NotEmpty(t, paths)
-	for _, path := range paths {
-		t.Run(filepath.Base(path), func(t *testing.T) {
-			want, err := os.ReadFile(path)
-			require.NoError(t, err)
-			s := &script{world: newWorld(t)}
-			s.onAppend = func(r status) { s.say("log: %s %s %s %v", r.id, r.phase, showProducer(r.producer), r.partitions) }
-			s.onOwed = func(r status) { s.say("owed: %+v", r.markers(s.epoch)) }
-			for line := range strings.Lines(string(want)) {
-				if line[0] != ' ' {
-					s.transcript.WriteString(line)
-				}
-				if line[0] >= 'a' {
-					s.do(strings.Fields(line))
-					s.pass(0)
-				}
-			}
-			if *update {
-				require.NoError(t, os.WriteFile(path, []byte(s.transcript.String()), 0o644))
-				return
-			}
-			require.Equal(t, string(want), s.transcript.String())
-		})
-	}
+	shardtest.RunScripts(t, *update, func(t *testing.T) func(string) []string {
+		s := &script{world: newWorld(t)}
+		s.onAppend = func(r status) { s.say("log: %s %s %s %v", r.id, r.phase, showProducer(r.producer), r.partitions) }
+		s.onOwed = func(r status) { s.say("owed: %+v", r.markers(s.epoch)) }
+		return func(line string) []string {
+			s.said = nil
+			s.do(strings.Fields(line))
+			s.pass(0)
+			return s.said
+		}
+	})
 }
 
 func (s *script) say(format string, args ...any) {
-	fmt.Fprintf(&s.transcript, "    "+format+"\n", args...)
+	s.said = append(s.said, fmt.Sprintf(format, args...))
 }
 
 func (s *script) do(words []string) {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"varve/broker/shard"
+	"varve/broker/shard/shardtest"
 	"varve/wire/batch"
 	"varve/wire/kafka"
 )
@@ -27,7 +28,7 @@ type world struct {
 	refusal error // of appends
 	owed    []status
 	lastID  int64
-	waiting int // requests to the present machine that have no reply yet
+	waiting *shardtest.Waiting // requests to the present machine that have no reply yet
 
 	onAppend, onOwed func(status)
 }
@@ -86,7 +87,7 @@ func (w *world) pass(d time.Duration) {
 // reload starts a new machine on the log, of whose unacknowledged records only the first keep survive.
 func (w *world) reload(keep int) {
 	w.log = w.log[:min(w.acked+keep, len(w.log))]
-	w.epoch, w.acked, w.owed, w.waiting = w.epoch+1, len(w.log), nil, 0
+	w.epoch, w.acked, w.owed, w.waiting = w.epoch+1, len(w.log), nil, shardtest.NewWaiting(w.t)
 	w.machine = newMachine(Config{MaxTimeout: time.Hour, IDExpiration: 24 * time.Hour}, w.limits, w.now, w.stored())
 	w.step(func() {})
 }
@@ -113,28 +114,16 @@ func (w *world) finish(i int) {
 	w.step(func() { w.machine.markersWritten(id) })
 }
 
-// once counts a request as waiting until reply is called, which must happen only once.
-func once[T any](w *world, reply func(T)) func(T) {
-	w.waiting++
-	answered := false
-	return func(value T) {
-		require.False(w.t, answered, "a request was answered twice")
-		answered = true
-		w.waiting--
-		reply(value)
-	}
-}
-
 // askForGrant makes a request as the coordinator does: again with a new id if it needs one.
 func (w *world) askForGrant(request func(spareID int64, reply func(grant)), reply func(grant)) {
 	w.step(func() {
-		request(batch.NoProducer, once(w, func(g grant) {
+		request(batch.NoProducer, shardtest.Once(w.waiting, func(g grant) {
 			if !errors.Is(g.err, errNeedsID) {
 				reply(g)
 				return
 			}
 			w.lastID++
-			spareID, again := w.lastID, once(w, reply)
+			spareID, again := w.lastID, shardtest.Once(w.waiting, reply)
 			w.machine.After(new(shard.Timer), 0, func() { request(spareID, again) })
 		}))
 	})
@@ -149,4 +138,6 @@ func (w *world) end(r End, reply func(grant)) {
 	w.askForGrant(func(spareID int64, reply func(grant)) { w.machine.end(r, spareID, reply) }, reply)
 }
 
-func (w *world) add(r Add, reply func([]error)) { w.step(func() { w.machine.add(r, once(w, reply)) }) }
+func (w *world) add(r Add, reply func([]error)) {
+	w.step(func() { w.machine.add(r, shardtest.Once(w.waiting, reply)) })
+}

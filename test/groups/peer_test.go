@@ -2,7 +2,9 @@ package groups
 
 import (
 	"crypto/rand"
+	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -11,6 +13,17 @@ import (
 	"varve/test/fixture"
 	"varve/test/harness"
 )
+
+// quick is the interval of heartbeats and of clients' other waits.
+const quick = 50 * time.Millisecond
+
+func quickGroups(offsetsPartitions int) harness.Settings {
+	interval := strconv.Itoa(int(quick.Milliseconds()))
+	return harness.Settings{
+		"offsets.topic.num.partitions": strconv.Itoa(offsetsPartitions), "group.consumer.assignment.interval.ms": interval,
+		"group.consumer.heartbeat.interval.ms": interval, "group.consumer.min.heartbeat.interval.ms": interval,
+	}
+}
 
 // venue is a node whose coordinator is ready, with a topic of two partitions.
 type venue struct {
@@ -21,7 +34,7 @@ type venue struct {
 
 func openVenue(t *testing.T) venue {
 	v := venue{topic: "topic-" + rand.Text()}
-	v.node = fixture.Start(t, harness.Options{Settings: harness.Settings{"offsets.topic.num.partitions": "3"}})
+	v.node = fixture.Start(t, harness.Options{Settings: quickGroups(3)})
 	v.topicID = fixture.CreateTopic(t, v.node, v.topic, 2, nil)
 	for _, group := range []string{"a", "b", "c"} { // one in each partition of the offsets topic
 		v.peerOf(t, group)
