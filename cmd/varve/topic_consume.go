@@ -54,7 +54,7 @@ func (c *topicConsume) run(s *session, args []string) error {
 	if err != nil {
 		return err
 	}
-	starts, err := c.starts(s, topic.Topic, ends)
+	starts, err := c.offsets(s.locate("--from", c.from, topic.Topic))
 	if err != nil {
 		return err
 	}
@@ -91,23 +91,6 @@ func (c *topicConsume) offsets(listed kadm.ListedOffsets, err error) (map[int32]
 		}
 	})
 	return offsets, err
-}
-
-func (c *topicConsume) starts(s *session, topic string, ends map[int32]int64) (map[int32]int64, error) {
-	from, err := parsePlace("--from", c.from)
-	switch {
-	case err != nil:
-		return nil, err
-	case from.timed:
-		return c.offsets(s.admin.ListOffsetsAfterMilli(s.ctx, from.millis, topic))
-	case from.offset == endOffset:
-		return ends, nil
-	}
-	starts, err := c.offsets(s.admin.ListStartOffsets(s.ctx, topic))
-	for partition, start := range starts {
-		starts[partition] = max(start, from.offset)
-	}
-	return starts, err
 }
 
 // copy prints records until every partition has reached its offset in ends.
