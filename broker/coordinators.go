@@ -23,12 +23,6 @@ func (n *Node) openCoordinators() (err error) {
 		Retention: s.OffsetsRetention, RetentionCheckInterval: s.OffsetsRetentionCheckInterval,
 		MaxBatchBytes: s.Topic(kafka.OffsetsTopic, nil, 0).MaxMessageBytes,
 		Partitions:    func() int32 { return n.partitionCount(kafka.OffsetsTopic) },
-		TopicID: func(name string) kafka.TopicID {
-			if topic := store.Image().Topic(name); topic != nil {
-				return topic.ID
-			}
-			return kafka.TopicID{}
-		},
 	}, n.logger, n.meter)
 	if err != nil {
 		return err

@@ -170,7 +170,7 @@ func (w *world) commit(c command) {
 	}
 	partitions, offsets := parsePartitions(c.args[1:])
 	for i, p := range partitions {
-		id := kafka.TopicID{byte(c.number("topic-id", int(w.config.TopicID(p.Topic)[0])))}
+		id := kafka.TopicID{byte(c.number("topic-id", int(w.topics.byName[p.Topic].ID[0])))}
 		position := Position{id, offsets[i], kafka.LeaderEpoch(c.number("epoch", -1)), c.text("metadata", ""), false}
 		commit.Positions = append(commit.Positions, PartitionPosition{p, position})
 	}

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"varve/broker/group/consumer"
-	"varve/wire/kafka"
 )
 
 // Config is what a [Coordinator] needs from its node. Every field must be set.
@@ -23,14 +22,11 @@ type Config struct {
 	// ConsumerRules returns the settings of a group of the consumer protocol. It is called under a shard's lock.
 	ConsumerRules func(group string) consumer.Rules
 
-	// Topics returns the topics as they are now. It is called under a shard's lock.
+	// Topics returns the topics as they are now. Offsets committed under an id that no topic has are hidden at once,
+	// and removed by the next retention check. It is called under a shard's lock, and its view must be at least as
+	// new as the one that led to [Coordinator.Lead].
 	Topics func() consumer.Topics
 
 	// Partitions returns the partition count of the offsets topic, or 0 while there is no such topic.
 	Partitions func() int32
-
-	// TopicID returns the id of the topic that has the name now, or the zero id. Offsets committed under another
-	// id belong to a deleted topic: they are hidden at once, and removed by the next retention check. It is called
-	// under a shard's lock, and its view must be at least as new as the one that led to [Coordinator.Lead].
-	TopicID func(name string) kafka.TopicID
 }

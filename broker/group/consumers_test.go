@@ -149,7 +149,7 @@ func (w *world) nextBeat(cl *client, c command) *kmsg.ConsumerGroupHeartbeatRequ
 		req.Topics = []kmsg.ConsumerGroupHeartbeatRequestTopic{}
 		partitions, _ := parsePartitions(cl.owned)
 		for _, p := range partitions {
-			if id := w.config.TopicID(p.Topic); id != (kafka.TopicID{}) {
+			if id := w.topics.byName[p.Topic].ID; id != (kafka.TopicID{}) {
 				req.Topics = append(req.Topics, kmsg.ConsumerGroupHeartbeatRequestTopic{TopicID: id, Partitions: []int32{p.Index}})
 			}
 		}

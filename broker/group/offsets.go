@@ -125,7 +125,7 @@ func (m *machine) isTooLong(metadata string) bool {
 // isOfDeletedTopic takes a position with no topic id, as older Kafka formats have, to be of any topic of that name.
 func (m *machine) isOfDeletedTopic(topic string, p Position) bool {
 	var none kafka.TopicID
-	present := m.config.TopicID(topic)
+	present, _ := m.config.Topics().Find(topic)
 	return present == none || p.TopicID != none && p.TopicID != present
 }
 

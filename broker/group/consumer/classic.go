@@ -1,7 +1,6 @@
 package consumer
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -136,32 +135,52 @@ func (g *Group) ClassicHeartbeat(env Env, memberID string) (rejoin bool, _ []Rec
 
 // FromClassic returns the records of a group whose members own what a classic group's generation gave them.
 func FromClassic(topics Topics, id string, generation int32, members []ClassicMember) ([]Record, error) {
-	records := []Record{{id, groupEpochKind, "", &groupEpoch{epoch: generation}}}
 	taken := grants{}
-	for _, c := range members {
-		p, _, err := c.parse(topics)
+	take := func(partitions []Partition) grants {
+		owned := grants{}
+		for _, p := range partitions {
+			if !taken.has(p) {
+				owned[p], taken[p] = generation, generation
+			}
+		}
+		return owned
+	}
+	holdings := make([]holding, len(members))
+	for i, c := range members {
+		assigned, err := c.assigned(topics)
 		if err != nil {
 			return nil, err
 		}
-		var a kmsg.ConsumerMemberAssignment
-		if len(c.Assignment) > 0 && a.ReadFrom(c.Assignment) != nil {
-			return nil, errors.New("a member's assignment is malformed")
+		holdings[i] = holding{epoch: generation, previousEpoch: generation, assigned: take(assigned)}
+	}
+	records := []Record{{id, groupEpochKind, "", &groupEpoch{epoch: generation}}}
+	for i, c := range members {
+		p, claimed, err := c.parse(topics)
+		if err != nil {
+			return nil, err
 		}
-		if len(a.UserData) > 0 {
-			return nil, errors.New("its assignor sends data of its own with each assignment, which the consumer protocol cannot carry")
+		// A cooperative member may still be reading what its last assignment left out.
+		h := &holdings[i]
+		if h.revoking = take(claimed); len(h.revoking) > 0 {
+			h.progress = revoking
 		}
-		owned := grants{}
-		for _, topic := range a.Topics {
-			for _, partition := range partitionsOf(topics, topic.Topic, topic.Partitions) {
-				if !taken.has(partition) {
-					owned[partition], taken[partition] = generation, generation
-				}
-			}
-		}
-		records = append(records, Record{id, profileKind, c.ID, &p}, Record{id, targetKind, c.ID, &target{owned.inOrder()}},
-			Record{id, holdingKind, c.ID, &holding{epoch: generation, previousEpoch: generation, assigned: owned}})
+		records = append(records, Record{id, profileKind, c.ID, &p}, Record{id, targetKind, c.ID, &target{h.assigned.inOrder()}}, Record{id, holdingKind, c.ID, h})
 	}
 	return append(records, Record{id, targetEpochKind, "", &targetEpoch{epoch: generation}}), nil
+}
+
+func (c ClassicMember) assigned(topics Topics) (partitions []Partition, _ error) {
+	var a kmsg.ConsumerMemberAssignment
+	if len(c.Assignment) > 0 && a.ReadFrom(c.Assignment) != nil {
+		return nil, errors.New("a member's assignment is malformed")
+	}
+	if len(a.UserData) > 0 {
+		return nil, errors.New("its assignor sends data of its own with each assignment, which the consumer protocol cannot carry")
+	}
+	for _, topic := range a.Topics {
+		partitions = append(partitions, partitionsOf(topics, topic.Topic, topic.Partitions)...)
+	}
+	return partitions, nil
 }
 
 // IsAllClassic reports whether the group has members, and all of them speak the classic protocol.
@@ -180,7 +199,7 @@ func (g *Group) ToClassic(topics Topics) (generation int32, members []ClassicMem
 		})
 		generation = max(generation, h.epoch)
 	}
-	return cmp.Or(generation, firstEpoch), members
+	return generation, members
 }
 
 // Founding returns the records of a group that has had no members since the given time.
