@@ -29,6 +29,7 @@ func (p *peer) describeConsumers(version int16) kmsg.ConsumerGroupDescribeRespon
 }
 
 func TestConsumerGroupAtEachVersion(t *testing.T) {
+	t.Parallel()
 	v := openVenue(t)
 	for version := range int16(2) {
 		p := v.newGroup(t)
@@ -56,6 +57,7 @@ func TestConsumerGroupAtEachVersion(t *testing.T) {
 }
 
 func TestOtherRequestsKnowAConsumerGroup(t *testing.T) {
+	t.Parallel()
 	v := openVenue(t)
 	classic, p := v.newGroup(t).settle(), v.newGroup(t)
 	p.beat(0, 0)
@@ -81,7 +83,26 @@ func TestOtherRequestsKnowAConsumerGroup(t *testing.T) {
 	require.Equal(t, map[int32]error{0: kerr.StaleMemberEpoch}, p.commit(10, 6, "", 0))
 }
 
+func TestATransactionsOffsetsAreCheckedByMemberEpoch(t *testing.T) {
+	t.Parallel()
+	v := openVenue(t)
+	p := v.newGroup(t)
+	p.beat(0, 0)
+	id, epoch, err := fixture.Client(t, v.node, kgo.TransactionalID("tx")).ProducerID(fixture.Context(t))
+	require.NoError(t, err)
+	commit := func(version int16, memberEpoch int32) int16 {
+		return fixture.Do[*kmsg.TxnOffsetCommitResponse](t, p.conn, version, &kmsg.TxnOffsetCommitRequest{
+			TransactionalID: "tx", ProducerID: id, ProducerEpoch: epoch, Group: p.group, MemberID: p.id, Generation: memberEpoch,
+			Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: v.topic, TopicID: v.topicID, Partitions: make([]kmsg.TxnOffsetCommitRequestTopicPartition, 1)}},
+		}).Topics[0].Partitions[0].ErrorCode
+	}
+	requireCode(t, nil, commit(5, p.generation))
+	requireCode(t, kerr.IllegalGeneration, commit(5, p.generation-1))
+	requireCode(t, kerr.StaleMemberEpoch, commit(6, p.generation-1))
+}
+
 func TestAPatternFollowsNewTopics(t *testing.T) {
+	t.Parallel()
 	v := openVenue(t)
 	consumer := fixture.Client(t, v.node, kgo.ConsumerGroup("g"), kgo.ServerSideBalancer(), kgo.DisableAutoCommit(),
 		kgo.ConsumeRegex(), kgo.ConsumeTopics("^topic-.*"), kgo.MetadataMinAge(quick), kgo.MetadataMaxAge(quick), kgo.FetchMaxWait(quick))
