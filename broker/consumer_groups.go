@@ -2,19 +2,18 @@ package broker
 
 import (
 	"iter"
-	"math"
 	"sync/atomic"
-	"time"
 
 	"varve/broker/group/consumer"
 	"varve/metadata/model"
 	"varve/wire/kafka"
 )
 
-func (n *Node) consumerRules(string) consumer.Rules {
+func (n *Node) consumerRules(group string) consumer.Rules {
+	own := n.settings.Group(n.metadata.Image().GroupConfig(group))
 	return consumer.Rules{
-		SessionTimeout: 45 * time.Second, HeartbeatInterval: 5 * time.Second, AssignmentInterval: time.Second,
-		MaxSize: math.MaxInt32, Assignors: []string{"uniform", "range"},
+		SessionTimeout: own.SessionTimeout, HeartbeatInterval: own.HeartbeatInterval, AssignmentInterval: own.AssignmentInterval,
+		MaxSize: n.settings.ConsumerGroups.MaxSize, Assignors: n.settings.ConsumerGroups.Assignors,
 	}
 }
 

@@ -18,7 +18,7 @@ func (n *Node) openCoordinators() (err error) {
 	n.groups, err = group.New(group.Config{
 		InitialRebalanceDelay: s.GroupInitialRebalanceDelay, MaxGroupSize: s.GroupMaxSize,
 		MinSessionTimeout: s.GroupMinSessionTimeout, MaxSessionTimeout: s.GroupMaxSessionTimeout,
-		Upgrade: true, Downgrade: true, ConsumerRules: n.consumerRules, Topics: n.followTopics(),
+		Upgrade: s.ConsumerGroups.Upgrade, Downgrade: s.ConsumerGroups.Downgrade, ConsumerRules: n.consumerRules, Topics: n.followTopics(),
 		MaxMetadataBytes: s.OffsetMetadataMaxBytes, WriteTimeout: s.OffsetsCommitTimeout,
 		Retention: s.OffsetsRetention, RetentionCheckInterval: s.OffsetsRetentionCheckInterval,
 		MaxBatchBytes: s.Topic(kafka.OffsetsTopic, nil, 0).MaxMessageBytes,

@@ -64,6 +64,8 @@ func (s *Server) alter(c *call, alterations []alteration, validateOnly bool) []e
 			outcomes[i] = err
 		case a.kind == kmsg.ConfigResourceTypeTopic:
 			outcomes[i] = s.alterTopic(ctx, a, validateOnly)
+		case a.kind == kmsg.ConfigResourceTypeGroupConfig:
+			outcomes[i] = s.alterGroup(ctx, a, validateOnly)
 		case a.kind == kmsg.ConfigResourceTypeBrokerLogger:
 			outcomes[i] = s.alterLogger(a, validateOnly)
 		default:

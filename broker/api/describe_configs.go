@@ -1,6 +1,6 @@
 // DescribeConfigs, versions 1 to 4.
 //
-// Departures from Kafka: only topics, brokers and their loggers have settings. A broker lists the settings that Varve
+// Departures from Kafka: only topics, groups, brokers and their loggers have settings. A broker lists the settings that Varve
 // has, not all of Kafka's. Every setting's synonyms end with its default.
 
 package api
@@ -51,6 +51,9 @@ func (s *Server) settingsOf(image *model.Image, kind kmsg.ConfigResourceType, na
 		}
 		return s.settings.At(image).DescribeTopic(name, topic.Config, brokerCount(image)), nil
 	}
+	if kind == kmsg.ConfigResourceTypeGroupConfig {
+		return s.describeGroupSettings(image, name)
+	}
 	if kind == kmsg.ConfigResourceTypeBrokerLogger {
 		return s.describeLogger(name)
 	}
@@ -87,7 +90,7 @@ func (s *Server) settingsUnder(image *model.Image, node kafka.NodeID, overrides 
 // brokerResource returns the broker that a resource names, or [kafka.NoNode] for the defaults of all.
 func brokerResource(kind kmsg.ConfigResourceType, name string) (kafka.NodeID, error) {
 	if kind != kmsg.ConfigResourceTypeBroker {
-		return 0, kafka.Errorf(kerr.InvalidRequest, "only topics, brokers and their loggers have settings, not resources of type %d", kind)
+		return 0, kafka.Errorf(kerr.InvalidRequest, "only topics, groups, brokers and their loggers have settings, not resources of type %d", kind)
 	}
 	if name == "" {
 		return kafka.NoNode, nil

@@ -33,6 +33,10 @@ func (s *Server) listConfigResources(c *call, req *kmsg.ListConfigResourcesReque
 					list(strconv.Itoa(int(broker.ID)))
 				}
 			}
+		case kmsg.ConfigResourceTypeGroupConfig:
+			for config := range view.GroupConfigs() {
+				list(config.Group)
+			}
 		case kmsg.ConfigResourceTypeTopic:
 			for topic := range view.Topics() {
 				list(topic.Name)

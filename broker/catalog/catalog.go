@@ -24,8 +24,10 @@ type Catalog struct {
 	// Tombstones lists deleted topics whose objects may still be in the bucket.
 	Tombstones []Tombstone `json:"tombstones,omitempty"`
 	// Settings holds the broker settings that were changed at run time for the whole cluster.
-	Settings       map[string]string `json:"settings,omitempty"`
-	NextProducerID int64             `json:"next_producer_id"`
+	Settings map[string]string `json:"settings,omitempty"`
+	// GroupSettings holds, by group id, those that groups have of their own.
+	GroupSettings  map[string]map[string]string `json:"group_settings,omitempty"`
+	NextProducerID int64                        `json:"next_producer_id"`
 }
 
 // Topic is a topic without its placement.
@@ -56,6 +58,12 @@ func Of(image *model.Image) Catalog {
 	c := Catalog{Settings: image.BrokerConfig(kafka.NoNode), NextProducerID: image.NextProducerID()}
 	for topic := range image.Topics() {
 		c.Topics = append(c.Topics, Topic{topic.Name, topic.ID, topic.Partitions, replicasOf(image, topic.ID), topic.Config})
+	}
+	for config := range image.GroupConfigs() {
+		if c.GroupSettings == nil {
+			c.GroupSettings = map[string]map[string]string{}
+		}
+		c.GroupSettings[config.Group] = config.Values
 	}
 	for _, t := range image.Tombstones() {
 		c.Tombstones = append(c.Tombstones, Tombstone{t.Name, t.Topic, t.Partitions, t.Time})

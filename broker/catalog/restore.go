@@ -159,6 +159,11 @@ func (r Restorer) Rebuild(ctx context.Context) error {
 			return err
 		}
 	}
+	for group, values := range c.GroupSettings {
+		if err := r.Update(ctx, func(image *model.Image) (model.Txn, error) { return model.RestoreGroupConfig(image, group, values) }); err != nil {
+			return err
+		}
+	}
 	r.report(c, roots)
 	return r.Update(ctx, func(image *model.Image) (model.Txn, error) { return model.FinishRestore(image, c.NextProducerID), nil })
 }

@@ -28,7 +28,7 @@ type Change struct {
 	Topics []kafka.TopicID
 	// Brokers covers registrations and liveness.
 	Brokers bool
-	// Configs covers brokers' dynamic settings.
+	// Configs covers brokers' and groups' dynamic settings.
 	Configs bool
 	// Cluster covers the cluster, controller, voters and producer-id keys.
 	Cluster bool
@@ -110,6 +110,9 @@ func (m *Image) apply(event Event, change *Change) (err error) {
 			name = strconv.Itoa(int(kafka.NoNode))
 		}
 		err = applyByNode(m.configs, name, event)
+	case groupConfigsPrefix:
+		change.Configs = true
+		err = m.applyGroupConfig(name, event)
 	case topicsPrefix:
 		err = m.applyTopic(name, event, change)
 	case partitionsPrefix:

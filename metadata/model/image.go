@@ -13,19 +13,20 @@ import (
 // Image is the keyspace at one revision. Neither it nor any value that it returns may be changed, so any number
 // of goroutines can read it. Look-ups allocate nothing and return nil for what is absent; sequences are in key order.
 type Image struct {
-	revision    int64
-	cluster     *Cluster
-	controller  *Controller
-	voters      *Voters
-	producerIDs *ProducerIDs
-	brokers     tree[kafka.NodeID, Broker]
-	live        tree[kafka.NodeID, Live]
-	configs     tree[kafka.NodeID, Config]
-	topics      tree[string, Topic]
-	topicsByID  tree[kafka.TopicID, Topic]
-	tombstones  tree[kafka.TopicID, Tombstone]
-	partitions  tree[kafka.PartitionID, Partition]
-	archives    tree[kafka.PartitionID, Archive]
+	revision     int64
+	cluster      *Cluster
+	controller   *Controller
+	voters       *Voters
+	producerIDs  *ProducerIDs
+	brokers      tree[kafka.NodeID, Broker]
+	live         tree[kafka.NodeID, Live]
+	configs      tree[kafka.NodeID, Config]
+	groupConfigs tree[string, GroupConfig]
+	topics       tree[string, Topic]
+	topicsByID   tree[kafka.TopicID, Topic]
+	tombstones   tree[kafka.TopicID, Tombstone]
+	partitions   tree[kafka.PartitionID, Partition]
+	archives     tree[kafka.PartitionID, Archive]
 }
 
 func compareTopicIDs(a, b kafka.TopicID) int { return bytes.Compare(a[:], b[:]) }
@@ -33,14 +34,15 @@ func compareTopicIDs(a, b kafka.TopicID) int { return bytes.Compare(a[:], b[:]) 
 // NewImage returns the image of an empty keyspace.
 func NewImage() *Image {
 	return &Image{
-		brokers:    newTree[kafka.NodeID, Broker](cmp.Compare),
-		live:       newTree[kafka.NodeID, Live](cmp.Compare),
-		configs:    newTree[kafka.NodeID, Config](cmp.Compare),
-		topics:     newTree[string, Topic](strings.Compare),
-		topicsByID: newTree[kafka.TopicID, Topic](compareTopicIDs),
-		tombstones: newTree[kafka.TopicID, Tombstone](compareTopicIDs),
-		partitions: newTree[kafka.PartitionID, Partition](kafka.PartitionID.Compare),
-		archives:   newTree[kafka.PartitionID, Archive](kafka.PartitionID.Compare),
+		brokers:      newTree[kafka.NodeID, Broker](cmp.Compare),
+		live:         newTree[kafka.NodeID, Live](cmp.Compare),
+		configs:      newTree[kafka.NodeID, Config](cmp.Compare),
+		groupConfigs: newTree[string, GroupConfig](strings.Compare),
+		topics:       newTree[string, Topic](strings.Compare),
+		topicsByID:   newTree[kafka.TopicID, Topic](compareTopicIDs),
+		tombstones:   newTree[kafka.TopicID, Tombstone](compareTopicIDs),
+		partitions:   newTree[kafka.PartitionID, Partition](kafka.PartitionID.Compare),
+		archives:     newTree[kafka.PartitionID, Archive](kafka.PartitionID.Compare),
 	}
 }
 
@@ -48,7 +50,7 @@ func (m *Image) clone() *Image {
 	next := *m
 	next.brokers, next.live, next.configs = m.brokers.clone(), m.live.clone(), m.configs.clone()
 	next.topics, next.topicsByID, next.tombstones = m.topics.clone(), m.topicsByID.clone(), m.tombstones.clone()
-	next.partitions, next.archives = m.partitions.clone(), m.archives.clone()
+	next.partitions, next.archives, next.groupConfigs = m.partitions.clone(), m.archives.clone(), m.groupConfigs.clone()
 	return &next
 }
 

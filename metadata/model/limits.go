@@ -13,6 +13,10 @@ const (
 	// MaxConfigBytes bounds the names and values of one topic's or broker's settings. It leaves room for a list of
 	// throttled replicas that names every partition of the largest topic.
 	MaxConfigBytes = 1 << 20
+	// MaxConfiguredGroups and MaxConfiguredGroupBytes bound the groups that have settings of their own, and the id of
+	// each. Every node holds them, and so does each copy of the catalog.
+	MaxConfiguredGroups     = 10_000
+	MaxConfiguredGroupBytes = 1024
 
 	// A restore moves leader epochs and producer ids on by these steps, which are far more than a cluster uses up
 	// without writing to its bucket: a million elections in one partition, and a million million producers.

@@ -86,6 +86,7 @@ type Broker struct {
 	GroupMinSessionTimeout        time.Duration
 	GroupMaxSessionTimeout        time.Duration
 	GroupMaxSize                  int
+	ConsumerGroups                ConsumerGroups
 	OffsetsTopicPartitions        int32
 	OffsetsTopicSegmentBytes      int
 	OffsetsCommitTimeout          time.Duration
@@ -163,7 +164,7 @@ func (b *Broker) checkTogetherAtStart() error {
 	case b.ReplicaFetchWaitMax > b.ReplicaLagTimeMax:
 		return errors.New("replica.fetch.wait.max.ms must not be above replica.lag.time.max.ms, or idle followers drop out of sync")
 	}
-	return b.CheckTopicDefaults()
+	return errors.Join(b.ConsumerGroups.check(), b.CheckTopicDefaults())
 }
 
 // CheckTopicDefaults refuses defaults for topics that contradict each other.

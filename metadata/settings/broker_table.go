@@ -30,7 +30,7 @@ func (b *Broker) sections() []section {
 		{"Connections and requests", b.requestTable()},
 		{"Topics and the archive", b.storageTable()},
 		{"Replication", b.replicationTable()},
-		{"Consumer groups", b.groupTable()},
+		{"Consumer groups", append(b.groupTable(), b.ConsumerGroups.table()...)},
 		{"Transactions", b.transactionTable()},
 	}
 }
@@ -207,7 +207,7 @@ func (b *Broker) groupTable() []setting {
 			doc: "The shortest session that a member may ask for."},
 		{name: "group.max.session.timeout.ms", fallback: "1800000", value: millis(&b.GroupMaxSessionTimeout, 0, maxInt),
 			doc: "The longest session that a member may ask for."},
-		{name: "group.max.size", fallback: "2147483647", value: number(&b.GroupMaxSize, 1, maxInt), doc: "The most members of a group."},
+		{name: "group.max.size", fallback: "2147483647", value: number(&b.GroupMaxSize, 1, maxInt), doc: "The most members of a classic group."},
 		{name: "offsets.topic.num.partitions", fallback: "50", value: number(&b.OffsetsTopicPartitions, 1, maxInt),
 			doc: "The partitions that __consumer_offsets is created with."},
 		{name: "offsets.topic.segment.bytes", fallback: "104857600", value: number(&b.OffsetsTopicSegmentBytes, minSegmentBytes, maxInt),
