@@ -70,11 +70,14 @@ type Cache struct {
 	evicted           []string
 	graceTimer        *time.Timer
 	lastFile          uint64
+	lastTurn          uint64
 	downloads         int
 	openFiles         int
 	fileWaiters       Waiters
 	// readers counts the streams that have chunks left to read.
 	readers int64
+	// regrets lengthens the grace; see [regretsPerDoubling].
+	regrets float64
 }
 
 // New returns an empty cache. What earlier processes left in the folder is deleted in the background.

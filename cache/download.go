@@ -22,6 +22,7 @@ func (c *Cache) start(run []*item) {
 	for _, it := range run {
 		c.lastFile++
 		it.state, it.path = downloading, filepath.Join(c.dir, strconv.FormatUint(c.lastFile, 10))
+		it.turn, it.taken = 0, false
 		c.account(it.size())
 		c.file(it)
 	}
@@ -86,9 +87,7 @@ func (c *Cache) download(run []*item) (left []*item, err error) {
 		}
 		c.metrics.downloaded.Add(ctx, it.Len)
 		c.mu.Lock()
-		if it.safeUntil = time.Now().Add(briefGrace); it.awaited {
-			it.safeUntil = time.Now().Add(grace)
-		}
+		it.usedAt, it.unread = time.Now(), it.awaited
 		it.state, it.awaited = onDisk, false
 		it.waiters.Wake()
 		c.file(it)

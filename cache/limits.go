@@ -29,12 +29,22 @@ const (
 	fewConnections    = 8
 	manyConnections   = 32
 
-	// grace is how long a chunk that a reader waited for is safe from eviction until it is first read. It is many times
-	// the pause between a consumer's fetches, so every reader advances however small the cache.
+	// grace is how long a wanted chunk may lie unread before a reader that waits for room can take its place. It is many
+	// times the usual pause between a consumer's fetches, so every reader advances however small the cache.
 	grace = 5 * time.Second
-	// briefGrace is the same for a chunk that was read ahead, or partly read. Its reader may have moved elsewhere, and
-	// then a seek in a full cache waits this long.
-	briefGrace = 100 * time.Millisecond
+	// gracePerChunk, for each chunk that fits in the cache, shortens the grace of one that was read ahead or partly read.
+	// In a cache of a few chunks, every seek would otherwise wait out the grace of the chunk that it left.
+	gracePerChunk = 100 * time.Millisecond
+	// A chunk that was taken from a reader who then came back for it is a regret. Every regretsPerDoubling of them
+	// double all graces, up to maxGrace, and every readsPerRegret chunks that are read to the end cancel one. So with slow
+	// readers the grace settles where a quarter more is downloaded than is read.
+	regretsPerDoubling = 16
+	readsPerRegret     = 4
+	maxRegrets         = 4 * regretsPerDoubling
+	maxGrace           = 20 * time.Second
+	// absence is how long after it last asked a reader in the queue is passed over, until it asks again. It is several
+	// times the wait of a usual fetch.
+	absence = 2 * time.Second
 	// stallTimeout ends a download that has received nothing for this long.
 	stallTimeout = 20 * time.Second
 	// loadTimeout ends the load of a footer or page.

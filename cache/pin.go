@@ -32,9 +32,12 @@ func (c *Cache) pin(it *item, wake chan<- struct{}) (*Pin, error) {
 		c.file(it)
 		return &Pin{cache: c, item: it, path: it.path}, nil
 	}
-	if it.state == absent {
+	if it.askedAt = time.Now(); it.state == absent {
 		if err := it.failure.Report(); err != nil {
 			return nil, err
+		}
+		if it.taken {
+			it.taken, c.regrets = false, min(c.regrets+1, maxRegrets)
 		}
 		it.state = queued
 		c.file(it)
@@ -81,7 +84,7 @@ func (p *Pin) Release() {
 	c, it := p.cache, p.item
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	it.pins, it.safeUntil = it.pins-1, time.Now().Add(briefGrace)
+	it.pins, it.usedAt, it.unread = it.pins-1, time.Now(), false
 	c.openFiles--
 	if p.lost && it.state == onDisk && it.path == p.path {
 		c.drop(it)

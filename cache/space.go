@@ -33,8 +33,14 @@ type item struct {
 	state state
 	// path is never used twice: a socket may still hold the pages of a file that sendfile has returned from.
 	path string
-	// safeUntil is when a reader that waits for room may take it from those who hold this chunk.
-	safeUntil time.Time
+	// usedAt is when the chunk arrived or was last read. unread says that a reader waited for it and has yet to come.
+	usedAt time.Time
+	unread bool
+	// taken says that the chunk was evicted while it was wanted, and has not been asked for since.
+	taken bool
+	// turn orders the queue, and is 0 once the download starts. askedAt is when a reader last asked for the chunk.
+	turn    uint64
+	askedAt time.Time
 	// holds counts the streams that want the chunk, and pins the open files.
 	holds, pins int
 	// awaited says that a reader waits for this download, and is to hear if it fails.
@@ -85,7 +91,11 @@ func (c *Cache) file(it *item) {
 	if it.list != nil {
 		it.list.Remove(it.place)
 	}
-	if it.list, it.place = want, nil; want != nil {
+	switch it.list, it.place = want, nil; want {
+	case nil:
+	case &c.queue:
+		it.place = c.enqueue(it)
+	default:
 		it.place = want.PushBack(it)
 	}
 }
@@ -108,51 +118,4 @@ func (c *Cache) makeRoom(size int64) bool {
 		c.drop(c.idle.Front().Value.(*item))
 	}
 	return c.used+size <= c.budget
-}
-
-// forceRoom is makeRoom for a reader that waits: it also takes chunks that others have left unread beyond their grace.
-func (c *Cache) forceRoom(size int64) bool {
-	if c.makeRoom(size) {
-		return true
-	}
-	soonest := grace
-	for place := c.held.Front(); place != nil && c.used+size > c.budget; {
-		it := place.Value.(*item)
-		place = place.Next()
-		if left := time.Until(it.safeUntil); left > 0 {
-			soonest = min(soonest, left)
-		} else {
-			c.drop(it)
-		}
-	}
-	if c.used+size <= c.budget || c.used == 0 {
-		return true
-	}
-	c.graceTimer = time.AfterFunc(soonest, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.dispatch()
-	})
-	return false
-}
-
-// dispatch starts the queued downloads that there is room for, in the order in which readers asked.
-func (c *Cache) dispatch() {
-	if c.graceTimer != nil {
-		c.graceTimer.Stop()
-		c.graceTimer = nil
-	}
-	for c.queue.Len() > 0 {
-		it := c.queue.Front().Value.(*item)
-		switch {
-		case c.ctx.Err() != nil:
-			it.state = absent
-			it.waiters.Wake()
-			c.file(it)
-		case c.downloads < maxDownloads && c.forceRoom(it.size()):
-			c.start([]*item{it})
-		default:
-			return
-		}
-	}
 }

@@ -87,7 +87,14 @@ func (s *Stream) Pin(wake chan<- struct{}) (pin *Pin, err error) {
 }
 
 // Finish says that the reader has had all of the chunk in front, so that it need not be kept. It stays in front.
-func (s *Stream) Finish() { s.change(s.releaseFront) }
+func (s *Stream) Finish() {
+	s.change(func() {
+		if len(s.held) > 0 && s.held[0] != nil {
+			s.cache.regrets = max(s.cache.regrets-1.0/readsPerRegret, 0)
+		}
+		s.releaseFront()
+	})
+}
 
 func (s *Stream) releaseFront() {
 	if len(s.held) > 0 && s.held[0] != nil {
