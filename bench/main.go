@@ -41,6 +41,7 @@ func workloads() []workload {
 		{"partitions", measureManyPartitions},
 		{"rolling", measureRollingRestart},
 		{"takeover", measureTakeover},
+		{"history", measureHistory},
 	}
 }
 

@@ -146,12 +146,7 @@ func (t *topic) consume(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
-	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.PartitionMaxBytes = mib
-	request := kmsg.NewPtrFetchRequest()
-	request.Version, request.ReplicaID, request.MaxWaitMillis, request.MinBytes = 12, -1, 500, 1
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
-
+	request := t.fetchRequest()
 	for next, empty := t.from, 0; next < t.load.count; empty++ {
 		request.Topics[0].Partitions[0].FetchOffset = int64(next) * batchRecords
 		data, err := fetch(ctx, conn, request)
@@ -171,6 +166,16 @@ func (t *topic) consume(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// fetchRequest has a consumer's default size and wait.
+func (t *topic) fetchRequest() *kmsg.FetchRequest {
+	partition := kmsg.NewFetchRequestTopicPartition()
+	partition.PartitionMaxBytes = mib
+	request := kmsg.NewPtrFetchRequest()
+	request.Version, request.ReplicaID, request.MaxWaitMillis, request.MinBytes = 12, -1, 500, 1
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+	return request
 }
 
 func fetch(ctx context.Context, conn *link, request *kmsg.FetchRequest) ([]byte, error) {

@@ -22,7 +22,7 @@ const (
 	etcd   = "go.etcd.io"
 )
 
-// mayImport lists, for each top-level folder, the others that its code and its tests may import.
+// mayImport lists, for each top-level folder, the other folders that its code and its tests may import.
 func mayImport() map[string][]string {
 	return map[string][]string{
 		"wire":        {},
@@ -34,7 +34,7 @@ func mayImport() map[string][]string {
 		"cmd":         {"broker", "tiering", "metadata", "cache", "objectstore", "wire"},
 		// These two drive the binary. They share its formats and its stores, and none of its behaviour.
 		"test":  {"objectstore", "wire"},
-		"bench": {"test", "objectstore", "wire"},
+		"bench": {"test", "objectstore", "wire", "tiering/layout", "tiering/manifest", "tiering/object"},
 	}
 }
 
@@ -66,6 +66,7 @@ func TestEachKindOfViolationIsCaught(t *testing.T) {
 		"metadata/a.go: metadata may not import varve/tiering":          {"metadata/a.go": "varve/tiering"},
 		"objectstore/s3/a.go: objectstore may not import varve/wire":    {"objectstore/s3/a.go": "varve/wire"},
 		"bench/a.go: bench may not import varve/broker":                 {"bench/a.go": "varve/broker"},
+		"bench/a.go: bench may not import varve/tiering":                {"bench/a.go": "varve/tiering"},
 		"test/tiers/a_test.go: test may not import varve/broker/api":    {"test/tiers/a_test.go": "varve/broker/api"},
 		"cmd/varve/a.go: cmd may not import varve/test/harness":         {"cmd/varve/a.go": "varve/test/harness"},
 		"util/a.go: util is no floor of the design":                     {"util/a.go": "fmt"},
@@ -149,7 +150,8 @@ func upwardImports(file source) []string {
 		to := floor(imported)
 		// Any package's tests may start real processes.
 		drivesBinary := file.isTest() && to == "test"
-		if strings.HasPrefix(imported, module) && to != from && !slices.Contains(allowed, to) && !drivesBinary {
+		listed := slices.ContainsFunc(allowed, func(folder string) bool { return within(imported, module+folder) })
+		if strings.HasPrefix(imported, module) && to != from && !listed && !drivesBinary {
 			found = append(found, fmt.Sprintf("%s: %s may not import %s", file.name, from, imported))
 		}
 	}
