@@ -65,6 +65,7 @@ func startCluster(t *testing.T) *cluster {
 	for id := 1; id <= voters; id++ {
 		members = append(members, fmt.Sprintf("%d=%s", id, network.Address(id)))
 	}
+	session, heartbeat := milliseconds(workload.SessionTimeout), milliseconds(workload.HeartbeatInterval)
 	for id := 1; id <= nodes; id++ {
 		node := fixture.Prepare(t, harness.Options{
 			Store: c.bucket.URL(), Wrapper: network.Wrapper(id), Env: []string{"NO_PROXY=*"},
@@ -74,7 +75,9 @@ func startCluster(t *testing.T) *cluster {
 				"log.retention.check.interval.ms": "500", "varve.archive.delete.delay.ms": "2000", "varve.cache.bytes": "2000000",
 				"transaction.state.log.num.partitions": "2", "transaction.state.log.segment.bytes": "16384", "offsets.topic.segment.bytes": "16384",
 				"log.cleaner.backoff.ms": "1000", "log.cleaner.delete.retention.ms": milliseconds(deleteRetention),
-				"group.min.session.timeout.ms": milliseconds(workload.SessionTimeout), "group.initial.rebalance.delay.ms": "0",
+				"group.min.session.timeout.ms": session, "group.initial.rebalance.delay.ms": "0",
+				"group.consumer.session.timeout.ms": session, "group.consumer.min.session.timeout.ms": session,
+				"group.consumer.heartbeat.interval.ms": heartbeat, "group.consumer.min.heartbeat.interval.ms": heartbeat,
 			},
 		})
 		dir := filepath.Join(t.ArtifactDir(), fmt.Sprintf("node%d", id))
@@ -90,7 +93,7 @@ func startCluster(t *testing.T) *cluster {
 	c.topics = workload.Config{
 		Brokers: c.Brokers(), Racks: c.racks(), DeleteRetention: deleteRetention,
 		Ledger: c.createTopic("ledger", 4, true, tiered), Copies: c.createTopic("copies", 2, true, tiered),
-		Tables: []workload.Topic{c.createTopic("local-table", 2, false, compacted)},
+		Tables: []workload.Topic{c.createTopic("local-table", 2, false, compacted), c.createTopic("tiered-table", 2, true, tiered, compacted)},
 	}
 	c.awaitWhole()
 	return c

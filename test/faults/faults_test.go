@@ -75,10 +75,12 @@ func observe(t *testing.T, disturb func(*cluster)) {
 	c.note("all is read back")
 	c.awaitWhole()
 	readBack = true
+	c.awaitCleanArchive()
 }
 
 func patiently(t *testing.T, do func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	// On a busy machine a longer run leaves the copiers further behind.
+	ctx, cancel := context.WithTimeout(t.Context(), patience+*length/2)
 	defer cancel()
 	return do(ctx)
 }

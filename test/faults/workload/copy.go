@@ -29,8 +29,12 @@ type copier struct {
 // copyLedger consumes, transforms and produces until its time is up or it meets an error.
 func (w *Workload) copyLedger(ctx context.Context, f flow, round int) {
 	c := &copier{transactor: transactor{Workload: w, name: fmt.Sprintf("copier %d (%s)", round, f), id: "copier, " + string(f), flow: f}}
+	options := w.clientOptions()
+	if f == version2 { // so the group keeps changing its protocol
+		options = append(options, kgo.ServerSideBalancer())
+	}
 	var err error
-	c.session, err = kgo.NewGroupTransactSession(slices.Concat(w.clientOptions(), c.options(), consumerOptions(true, w.Ledger),
+	c.session, err = kgo.NewGroupTransactSession(slices.Concat(options, c.options(), consumerOptions(true, w.Ledger),
 		w.groupOptions(copyingGroup, func(from history.Bookmark) { w.reach(copyingGroup, from.Partition, from.Offset) }))...)
 	if err != nil {
 		panic(err) // as in Workload.client

@@ -18,8 +18,10 @@ import (
 )
 
 const (
-	// SessionTimeout is how soon a group must be allowed to give up on a member.
-	SessionTimeout  = 4 * time.Second
+	// SessionTimeout and HeartbeatInterval are what the cluster must allow its groups, and set for those of KIP-848.
+	SessionTimeout    = 4 * time.Second
+	HeartbeatInterval = 500 * time.Millisecond
+
 	receiptInterval = 200 * time.Millisecond
 	// groupsPerFetch keeps a request for offsets small.
 	groupsPerFetch = 200
@@ -33,7 +35,7 @@ type readingGroup struct {
 }
 
 func readingGroups() []readingGroup {
-	return []readingGroup{{name: "classic group"}}
+	return []readingGroup{{name: "classic group"}, {name: "KIP-848 group", committed: true, protocol: []kgo.Opt{kgo.ServerSideBalancer()}}}
 }
 
 func (g readingGroup) does(what string) work { return work(g.name + ": " + what) }
@@ -49,7 +51,7 @@ func (w *Workload) groupOptions(group string, resume func(history.Bookmark)) []k
 	var assignedAt atomic.Int64
 	return []kgo.Opt{
 		kgo.ConsumerGroup(group), kgo.Balancers(kgo.RangeBalancer()),
-		kgo.SessionTimeout(SessionTimeout), kgo.RebalanceTimeout(SessionTimeout), kgo.HeartbeatInterval(500 * time.Millisecond),
+		kgo.SessionTimeout(SessionTimeout), kgo.RebalanceTimeout(SessionTimeout), kgo.HeartbeatInterval(HeartbeatInterval),
 		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { assignedAt.Store(int64(w.recorder.Now())) }),
 		kgo.OnOffsetsFetched(func(_ context.Context, _ *kgo.Client, response *kmsg.OffsetFetchResponse) error {
 			for _, topic := range response.Topics {
