@@ -34,7 +34,7 @@ func (w *Workload) copyLedger(ctx context.Context, f flow, round int) {
 		options = append(options, kgo.ServerSideBalancer())
 	}
 	var err error
-	c.session, err = kgo.NewGroupTransactSession(slices.Concat(options, c.options(), consumerOptions(true, w.Ledger),
+	c.session, err = kgo.NewGroupTransactSession(slices.Concat(options, c.options(longTimeout), consumerOptions(true, w.Ledger),
 		w.groupOptions(copyingGroup, func(from history.Bookmark) { w.reach(copyingGroup, from.Partition, from.Offset) }))...)
 	if err != nil {
 		panic(err) // as in Workload.client

@@ -16,8 +16,11 @@ import (
 )
 
 const (
-	// transactionTimeout is for how long an abandoned transaction holds up readers and uploads.
-	transactionTimeout = 3 * time.Second
+	// shortTimeout is for how long an abandoned transaction holds up readers and uploads. Producers that abandon none
+	// have longTimeout, so that they get somewhere on a busy machine.
+	shortTimeout, longTimeout = 3 * time.Second, 20 * time.Second
+	// minTransactions in each life let a request of one arrive in the next.
+	minTransactions = 2
 	// transactionPause comes before each transaction and in its middle, where consumers could see too much.
 	transactionPause = 70 * time.Millisecond
 )
@@ -54,8 +57,8 @@ type transactor struct {
 	client   *kgo.Client
 }
 
-func (t *transactor) options() []kgo.Opt {
-	options := append(t.line.options(), kgo.TransactionalID(t.id), kgo.TransactionTimeout(transactionTimeout))
+func (t *transactor) options(timeout time.Duration) []kgo.Opt {
+	options := append(t.line.options(), kgo.TransactionalID(t.id), kgo.TransactionTimeout(timeout))
 	if t.flow == oldFlow {
 		versions := kversion.Stable()
 		versions.SetMaxKeyVersion(kmsg.EndTxn.Int16(), 4)
@@ -73,19 +76,23 @@ func (t *transactor) mayGoOn() bool { return t.flow == version2 || !t.astray.Loa
 // the timeout ends what it left open.
 func (w *Workload) transact(ctx context.Context, f flow, round int) {
 	t := &transactor{Workload: w, name: fmt.Sprintf("transactor %d (%s)", round, f), id: fmt.Sprintf("%s %d", f, round/2), flow: f}
-	t.client = w.client(t.options()...)
+	zombie, timeout := round%2 == 0, shortTimeout
+	if zombie {
+		timeout = longTimeout
+	}
+	t.client = w.client(t.options(timeout)...)
 	defer t.client.Close()
 	life, cancel := lifetime(ctx, round/4)
 	defer cancel()
-	for step := round; sleep(life, transactionPause); step++ {
-		if t.commitOrAbort(step) != nil || !t.mayGoOn() {
+	for n := 0; (n < minTransactions || life.Err() == nil) && sleep(ctx, transactionPause); n++ {
+		if t.commitOrAbort(round/2+n) != nil || !t.mayGoOn() {
 			return
 		}
 	}
 	if ctx.Err() != nil {
 		return
 	}
-	if transaction, err := t.begin(); err == nil && round%2 == 0 {
+	if transaction, err := t.begin(); err == nil && zombie {
 		t.becomeZombie(transaction)
 	} else if err == nil {
 		w.count(f.does(abandonments))
@@ -181,12 +188,15 @@ func (t *transactor) decide(transaction *history.Transaction, outcome history.Ou
 // becomeZombie has the id given to a newcomer behind the client's back, and then goes on with the transaction.
 func (t *transactor) becomeZombie(transaction *history.Transaction) {
 	request := kmsg.NewPtrInitProducerIDRequest()
-	request.TransactionalID, request.TransactionTimeoutMillis = &t.id, int32(transactionTimeout.Milliseconds())
-	if response, err := request.RequestWith(t.open, t.client); err != nil || response.ErrorCode != 0 {
+	request.TransactionalID, request.TransactionTimeoutMillis = &t.id, int32(shortTimeout.Milliseconds())
+	response, err := request.RequestWith(t.open, t.client)
+	for err == nil && response.ErrorCode == kerr.ConcurrentTransactions.Code { // the broker has waited a second
+		response, err = request.RequestWith(t.open, t.client)
+	}
+	if err != nil || response.ErrorCode != 0 {
 		return
 	}
 	t.recorder.With(func(*history.History) { transaction.Fenced = t.recorder.Now() })
-	var err error
 	if rand.N(2) == 0 {
 		err = t.writeSome(transaction)
 	}
