@@ -17,6 +17,8 @@ type Retention struct {
 	Millis int64
 	// Bytes is a floor, as in Kafka: an object goes if the archive holds at least this much without it.
 	Bytes int64
+	// Discard keeps no object at all, and moves the end back to Start.
+	Discard bool
 }
 
 func (keep Retention) expires(date, remaining int64, now time.Time) bool {
@@ -24,7 +26,7 @@ func (keep Retention) expires(date, remaining int64, now time.Time) bool {
 }
 
 func (keep Retention) trims(p segment.Pointer, now time.Time) bool {
-	return p.Start < p.End && (keep.Start > p.Start || keep.expires(p.First.Date, p.Bytes-p.First.Bytes, now))
+	return p.Start < p.End && (keep.Discard || keep.Start > p.Start || keep.expires(p.First.Date, p.Bytes-p.First.Bytes, now))
 }
 
 // Due reports whether [Writer.Maintain] has work. It makes no request and changes nothing.
@@ -42,6 +44,10 @@ func (w *Writer) Maintain(ctx context.Context, p segment.Pointer, keep Retention
 	p, err := w.resume(ctx, p, now)
 	if err == nil && (keep.trims(p, now) || w.mayHaveOrphans(p)) {
 		p, err = w.change(ctx, p, now, func(a *attempt) error {
+			if keep.Discard {
+				a.Discard(keep.Start)
+				return nil
+			}
 			return a.Trim(keep.Start, func(e manifest.Entry, remaining int64) bool { return keep.expires(e.Date, remaining, now) })
 		})
 	}

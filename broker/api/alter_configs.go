@@ -2,7 +2,7 @@
 //
 // Departures from Kafka: fewer of a broker's settings can change, and an unknown one is refused. Those on which
 // replicas must agree are set only for the whole cluster, and min.insync.replicas can be unset there. Any node takes the
-// request, so that a broker that is down can be drained. A topic with archived data stays tiered.
+// request, so that a broker that is down can be drained.
 
 package api
 
@@ -104,11 +104,15 @@ func (s *Server) alterTopic(ctx context.Context, a alteration, validateOnly bool
 
 // checkArchiveKept judges a change of a topic's effective settings, be it of its own or of the defaults.
 func checkArchiveKept(image *model.Image, name string, old, next settings.Topic) error {
-	if old.Tiered && !next.Tiered && hasArchive(image, name) {
+	switch {
+	case !old.Tiered || next.Tiered || next.DiscardArchive || !hasArchive(image, name):
+		return nil
+	case next.Compact:
 		return kafka.Errorf(kerr.InvalidConfig,
-			"topic %s has data in the bucket, so it cannot become untiered; remote.log.copy.disable=true stops further uploads", name)
+			"topic %s is compacted in the bucket, so it cannot become untiered; remote.log.copy.disable=true stops further uploads", name)
 	}
-	return nil
+	return kafka.Errorf(kerr.InvalidConfig, "topic %s has data in the bucket: set remote.log.copy.disable=true to keep it and stop "+
+		"uploads, or remote.log.delete.on.disable=true to delete it", name)
 }
 
 func hasArchive(image *model.Image, name string) bool {

@@ -28,6 +28,9 @@ func (p *Partition) nextUpload() (from, end kafka.Offset, ready bool) {
 
 // keep is the archive's share of the topic's retention.
 func (p *Partition) keep() tiering.Retention {
+	if p.topic.DiscardArchive && !p.set.Archive.Paused() {
+		return tiering.Retention{Discard: true, Start: max(p.start, p.log.Bounds().Start)}
+	}
 	keep := tiering.Retention{Start: p.start, Millis: p.topic.RetentionMs, Bytes: p.topic.RetentionBytes}
 	if keep.Bytes != settings.Unlimited {
 		keep.Bytes = max(keep.Bytes-bytesAfter(p.log.Segments(), p.archive.End), 0)

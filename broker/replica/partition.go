@@ -90,6 +90,7 @@ func (p *Partition) Refresh(image *model.Image) bool {
 			if p.archive = archive.Pointer; archive.Recorded {
 				p.archived = archive.End
 			}
+			p.archived, p.shedTo = min(p.archived, archive.End), min(p.shedTo, archive.End) // for one that was discarded
 		}
 	}
 	startBefore := p.start

@@ -46,10 +46,10 @@ type Topic struct {
 	MinCleanableRatio                                         float64
 
 	// Tiered topics upload their sealed segments unless CopyDisabled is set. Whatever both say, what is already
-	// archived stays part of the log.
-	Tiered, CopyDisabled bool
-	ArchiveLagMs         int64
-	ArchiveZstd          bool
+	// archived stays part of the log, unless DiscardArchive is set.
+	Tiered, CopyDisabled, DiscardArchive bool
+	ArchiveLagMs                         int64
+	ArchiveZstd                          bool
 
 	SegmentBytes, SegmentMs, SegmentJitterMs  int64
 	MaxMessageBytes, MaxDecompressedBytes     int
@@ -83,6 +83,8 @@ func (b *Broker) Topic(name string, overrides map[string]string, brokers int) To
 			t.MinInsyncReplicas = 2
 		}
 	}
+	// Only the topic's own setting discards, never a node's. Of a compacted topic the live records are in the bucket alone.
+	t.DiscardArchive = t.DiscardArchive && !t.Tiered && !t.Compact
 	t.Tiered = t.Tiered && b.mayTier(name)
 	t.RetentionBytes = max(t.RetentionBytes, Unlimited)
 	localMs, localBytes := localLimit(t.LocalRetentionMs, t.RetentionMs), localLimit(t.LocalRetentionBytes, t.RetentionBytes)

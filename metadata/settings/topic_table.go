@@ -63,9 +63,11 @@ func (t *Topic) compactionTable() []setting {
 func (t *Topic) archiveTable() []setting {
 	return []setting{
 		{name: remoteStorageEnable, fallback: "true", value: boolean(&t.Tiered),
-			doc: "Whether sealed segments go to the bucket. It is false for internal topics, and cannot be switched off while the topic has archived data."},
+			doc: "Whether sealed segments go to the bucket. It is false for internal topics, and with archived data can be switched off only under remote.log.delete.on.disable."},
 		{name: "remote.log.copy.disable", fallback: "false", value: boolean(&t.CopyDisabled),
 			doc: "Stops uploads. What is archived stays readable until retention removes it."},
+		{name: "remote.log.delete.on.disable", fallback: "false", value: boolean(&t.DiscardArchive),
+			doc: "Lets remote.storage.enable=false delete the topic's archive, unless the topic is compacted. Records that are no longer on local disk go with it."},
 		{name: "varve.archive.lag.ms", broker: "varve.archive.lag.ms", fallback: "900000", value: number(&t.ArchiveLagMs, 1, maxLong),
 			doc: "The longest that a record waits, by the broker's clock, before its segment is sealed for upload."},
 		{name: "varve.archive.compression", broker: "varve.archive.compression", fallback: "none",
@@ -132,8 +134,6 @@ func (t *Topic) idleTable() []setting {
 			doc: "A segment's space is freed when its last reader has finished."},
 		{name: "preallocate", broker: "log.preallocate", fallback: "false", value: boolean(new(bool)),
 			doc: "Segment files grow as they are written."},
-		{name: "remote.log.delete.on.disable", fallback: "false", value: boolean(new(bool)),
-			doc: "No change of a setting discards an archive."},
 		{name: "remote.copy.lag.ms", broker: "log.remote.copy.lag.ms", fallback: "0", value: unstored(-1, maxLong),
 			doc: "A segment is uploaded as soon as it is sealed."},
 		{name: "remote.copy.lag.bytes", broker: "log.remote.copy.lag.bytes", fallback: "-1", value: unstored(-1, maxLong),

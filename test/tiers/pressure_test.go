@@ -48,7 +48,7 @@ func outlastOutage(t *testing.T, node *harness.Node, bucket *s3test.Server, room
 	// Neither topic ever drops a local segment by its own settings.
 	old, h := newHistory(t, node, "old", harness.Settings{"varve.archive.lag.ms": "100"}), newHistory(t, node, "new", nil)
 	old.writeBlocks(t, room/2, 0)
-	fixture.Eventually(t, func(t require.TestingT) { require.Equal(t, old.end-1, old.Offset(t, fixture.LatestTiered)) })
+	old.awaitUpload(t)
 	require.Zero(t, old.Offset(t, fixture.EarliestLocal))
 
 	bucket.SetOutage(s3test.Refuse)
@@ -96,7 +96,7 @@ func TestTheOldestArchivedSegmentsMakeRoom(t *testing.T) {
 	for i := range 3 {
 		h := newHistory(t, node, fmt.Sprint("topic-", 3-i), harness.Settings{"varve.archive.lag.ms": "100"})
 		h.writeBlocks(t, 6, 0)
-		fixture.Eventually(t, func(t require.TestingT) { require.Equal(t, h.end-1, h.Offset(t, fixture.LatestTiered)) })
+		h.awaitUpload(t)
 		topics = append(topics, h)
 	}
 	// Of 18 blocks, 15 leave a fifth of the limit free.

@@ -75,7 +75,7 @@ func TestDeletingATopicEmptiesDiskAndBucket(t *testing.T) {
 
 	doomed := newHistory(t, node, "doomed", harness.Settings{"varve.archive.lag.ms": "100"})
 	doomed.writeBlocks(t, 3, 0)
-	fixture.Eventually(t, func(t require.TestingT) { require.Equal(t, doomed.end-1, doomed.Offset(t, fixture.LatestTiered)) })
+	doomed.awaitUpload(t)
 	require.Greater(t, total(node.Segments()), int64(3*blockBytes))
 	require.Greater(t, total(harness.Files(bucket)), int64(4*blockBytes))
 

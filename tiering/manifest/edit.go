@@ -64,6 +64,17 @@ func (e *Edit) Trim(start kafka.Offset, expired func(entry Entry, remaining int6
 	return nil
 }
 
+// Discard gives up every object, and leaves an empty archive at start, or as near to it as the old one reached. It is
+// the only edit that moves the end back, so that what is still on local disk can be archived again.
+func (e *Edit) Discard(start kafka.Offset) {
+	old := *e.Root
+	start = min(max(old.Start, old.CleanedTo, start), old.End)
+	*e.Root = Root{Start: start, End: start, LastEpoch: kafka.NoEpoch, Rewrites: old.Rewrites + 1, Garbage: old.Garbage}
+	for _, entry := range old.Entries {
+		e.Retire(entry.asGarbage())
+	}
+}
+
 // Finish moves what the root has too much of into pages and garbage lists, and returns its encoding.
 func (e *Edit) Finish() (data []byte, err error) {
 	r := e.Root

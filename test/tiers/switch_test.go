@@ -1,0 +1,77 @@
+package tiers
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"varve/test/fixture"
+	"varve/test/harness"
+)
+
+func (h *history) awaitUpload(t *testing.T) {
+	fixture.Eventually(t, func(t require.TestingT) { require.Equal(t, h.end-1, h.Offset(t, fixture.LatestTiered)) })
+}
+
+func TestTieringIsSwitchedOnPausedAndOffOnALiveTopic(t *testing.T) {
+	t.Parallel()
+	node, bucket := startDeleting(t)
+	archived := func() int64 { return total(harness.Files(filepath.Join(bucket, "segments"))) }
+	h := newHistory(t, node, "events", harness.Settings{"remote.storage.enable": "false", "varve.archive.lag.ms": "100"})
+	set := func(settings harness.Settings) { fixture.AlterTopic(t, node, h.Topic, settings) }
+	h.writeBlocks(t, 2, 0)
+	require.Zero(t, archived())
+
+	// On: what was written before goes too.
+	set(harness.Settings{"remote.storage.enable": "true", "local.retention.ms": "1"})
+	h.AwaitEviction(t)
+	onlyArchived := h.end
+
+	// Paused: both tiers stay readable, and the bucket does not grow.
+	set(harness.Settings{"remote.log.copy.disable": "true", "local.retention.ms": "-2"})
+	h.restart(t)
+	h.writeBlocks(t, 3, 0)
+	h.requireContent(t)
+	require.Equal(t, onlyArchived-1, h.Offset(t, fixture.LatestTiered))
+	set(harness.Settings{"remote.log.copy.disable": "false"})
+	h.awaitUpload(t)
+
+	// Off: refused until the loss is asked for by name, and then only what is not on disk is lost.
+	off := []kadm.AlterConfig{{Name: "remote.storage.enable", Value: new("false")}}
+	altered, err := fixture.Admin(t, node).AlterTopicConfigs(fixture.Context(t), off, h.Topic)
+	require.NoError(t, err)
+	require.ErrorIs(t, altered[0].Err, kerr.InvalidConfig)
+	require.Contains(t, altered[0].ErrMessage, "remote.log.delete.on.disable=true")
+	set(harness.Settings{"remote.log.delete.on.disable": "true"})
+	h.requireContent(t)
+	set(harness.Settings{"remote.storage.enable": "false"})
+	fixture.Eventually(t, func(t require.TestingT) { require.Zero(t, archived()) })
+	h.start = onlyArchived
+	h.writeBlocks(t, 1, 0)
+	h.requireContent(t)
+	h.crash(t)
+	h.requireContent(t)
+
+	// On again: the records that were archived once are archived anew before they leave the disk.
+	set(harness.Settings{"remote.storage.enable": "true", "local.retention.ms": "1"})
+	h.AwaitEviction(t)
+	h.requireContent(t)
+	fixture.Output(t, "", fixture.Binary(t), "archive", "verify", "--store", "file://"+bucket)
+}
+
+func TestANodeWithoutTieringDiscardsNoArchive(t *testing.T) {
+	t.Parallel()
+	node, _ := startDeleting(t)
+	settings := fixture.Evicting()
+	settings["remote.log.delete.on.disable"] = "true"
+	h := newHistory(t, node, "events", settings)
+	h.writeBlocks(t, 2, 0)
+	h.AwaitEviction(t)
+	node.Settings["remote.log.storage.system.enable"] = "false"
+	h.restart(t)
+	h.writeBlocks(t, 2, 0)
+	h.requireContent(t)
+}
