@@ -13,7 +13,8 @@ const (
 	consumerType = "consumer"
 )
 
-// describe shows protocol, metadata and assignments only of a stable group, because only then do they agree.
+// describe shows protocol and metadata only of a stable group, because only then do they agree. During a rebalance the
+// assignments are the last that were handed out.
 func (m *machine) describe(id string) (kmsg.DescribeGroupsResponseGroup, error) {
 	described := kmsg.NewDescribeGroupsResponseGroup()
 	if m.consumerGroup(id) != nil {
@@ -29,10 +30,10 @@ func (m *machine) describe(id string) (kmsg.DescribeGroupsResponseGroup, error) 
 	}
 	for _, mem := range g.inOrder() {
 		shown := kmsg.DescribeGroupsResponseGroupMember{
-			MemberID: mem.id, InstanceID: mem.instance, ClientID: mem.client.ID, ClientHost: mem.client.Host,
+			MemberID: mem.id, InstanceID: mem.instance, ClientID: mem.client.ID, ClientHost: mem.client.Host, MemberAssignment: mem.assignment,
 		}
 		if g.state == stable {
-			shown.ProtocolMetadata, shown.MemberAssignment = mem.metadata(g.protocol), mem.assignment
+			shown.ProtocolMetadata = mem.metadata(g.protocol)
 		}
 		described.Members = append(described.Members, shown)
 	}
