@@ -191,6 +191,7 @@ func (m *machine) decide(e *entry, r End, spareID int64, reply func(grant)) {
 		}
 	}
 	if e.phase != ongoing {
+		next.startedAt = m.Now.UnixMilli()
 		next = next.completed()
 		m.storeAndGrant(e, next, next.producer, reply)
 		return
