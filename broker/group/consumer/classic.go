@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -190,12 +189,10 @@ func (g *Group) IsAllClassic() bool { return g.classics > 0 && g.classics == g.S
 // generation that any of them is in.
 func (g *Group) ToClassic(topics Topics) (generation int32, members []ClassicMember) {
 	for _, id := range g.MemberIDs() {
-		p, h, owned := g.profiles[id], g.holding(id), grants{}
-		maps.Copy(owned, h.assigned)
-		maps.Copy(owned, h.revoking)
+		p, h := g.profiles[id], g.holding(id)
 		members = append(members, ClassicMember{
 			ID: id, Instance: p.instance, ClientID: p.clientID, ClientHost: p.clientHost, Protocols: p.classic.protocols,
-			SessionTimeout: p.classic.sessionTimeout, RebalanceTimeout: p.rebalanceTimeout, Assignment: g.classicAssignment(topics, id, owned),
+			SessionTimeout: p.classic.sessionTimeout, RebalanceTimeout: p.rebalanceTimeout, Assignment: g.classicAssignment(topics, id, h.owned()),
 		})
 		generation = max(generation, h.epoch)
 	}

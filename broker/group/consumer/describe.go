@@ -1,6 +1,8 @@
 package consumer
 
 import (
+	"maps"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -9,6 +11,14 @@ const (
 	classicMember  = 0
 	consumerMember = 1
 )
+
+// owned includes the partitions that the member has yet to give up.
+func (h *holding) owned() grants {
+	owned := grants{}
+	maps.Copy(owned, h.assigned)
+	maps.Copy(owned, h.revoking)
+	return owned
+}
 
 // Describe returns the group's state and members. The caller must not change the slices.
 func (g *Group) Describe(env Env) kmsg.ConsumerGroupDescribeResponseGroup {
@@ -20,7 +30,7 @@ func (g *Group) Describe(env Env) kmsg.ConsumerGroupDescribeResponseGroup {
 		member := kmsg.ConsumerGroupDescribeResponseGroupMember{
 			MemberID: id, InstanceID: p.instance, RackID: p.rack, MemberEpoch: h.epoch, ClientID: p.clientID, ClientHost: p.clientHost,
 			SubscribedTopics: p.topics, SubscribedTopicRegex: new(p.pattern), MemberType: consumerMember,
-			Assignment: named(env.Topics, h.assigned.inOrder()), TargetAssignment: named(env.Topics, g.target(id)),
+			Assignment: named(env.Topics, h.owned().inOrder()), TargetAssignment: named(env.Topics, g.target(id)),
 		}
 		if p.classic != nil {
 			member.MemberType = classicMember
