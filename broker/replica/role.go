@@ -146,8 +146,10 @@ func (p *Partition) resumeAfterCommitted(ctx context.Context) error {
 	if p.epoch != epoch || p.leader != nil || p.state == nil || p.cutting || !p.mustRestart() {
 		return nil
 	}
-	p.logger().Warn("the log lacks committed records; resuming after them, without any later ones that were not archived",
-		"log_end", p.log.Bounds().End, "resume_at", origin.Offset)
+	if cut := p.state.Cut; cut == nil || !cut.Restored || cut.End != origin.Offset { // a restore has reported that
+		p.logger().Warn("the log lacks committed records; resuming after them, without any later ones that were not archived",
+			"log_end", p.log.Bounds().End, "resume_at", origin.Offset)
+	}
 	return p.restartLog(origin)
 }
 

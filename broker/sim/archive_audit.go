@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"varve/broker/catalog"
 	"varve/tiering/layout"
 	"varve/tiering/manifest"
 	"varve/wire/kafka"
@@ -34,10 +35,12 @@ type bucketAudit struct {
 	swept map[string]string
 	// late holds the objects that landed after that. Only a writer that is slower than the delete delay leaves one.
 	late map[string]bool
+	// superseded holds the objects that a cluster wrote after the marker of its successor.
+	superseded map[string]bool
 }
 
 func newBucketAudit() bucketAudit {
-	return bucketAudit{map[string]bool{}, map[string]string{}, map[string]bool{}}
+	return bucketAudit{map[string]bool{}, map[string]string{}, map[string]bool{}, map[string]bool{}}
 }
 
 func (l *ledger) archiveKey() string {
@@ -194,7 +197,8 @@ func (a *auditor) deleting(names []string) {
 // orphan returns an object that nothing needs and that a sweep should have found, if there is one.
 func (a *auditor) orphan() string {
 	for _, name := range a.w.bucket.names("") {
-		needed := strings.HasPrefix(name, layout.Owners) || slices.ContainsFunc(a.all, func(l *ledger) bool { return l.needs(name) })
+		needed := strings.HasPrefix(name, layout.Owners) || catalog.Owns(name) || a.w.disowned(name) ||
+			slices.ContainsFunc(a.all, func(l *ledger) bool { return l.needs(name) })
 		if !needed && !a.late[name] {
 			return name
 		}

@@ -24,8 +24,12 @@ type auditor struct {
 }
 
 func newAuditor(w *world) *auditor {
+	objects := newBucketAudit()
+	if w.predecessor != nil {
+		objects = w.predecessor.auditor.bucketAudit
+	}
 	return &auditor{w: w, ledgers: map[kafka.PartitionID]*ledger{}, uncleanAsked: map[kafka.PartitionID]bool{},
-		policies: map[int64]controller.Policy{}, bucketAudit: newBucketAudit()}
+		policies: map[int64]controller.Policy{}, bucketAudit: objects}
 }
 
 func (a *auditor) policy(_ *model.Image, topic *model.Topic) controller.Policy {
@@ -51,6 +55,9 @@ func (a *auditor) committed(writer *process, before, image *model.Image, change 
 			w.say("meta", "%s is live again", n.name)
 		}
 	}
+	if cluster := before.Cluster(); cluster != nil && cluster.Restoring != "" && image.Cluster().Restoring == "" {
+		w.checkRestored(image)
+	}
 	for _, id := range change.Partitions {
 		switch l, state := a.ledgers[id], image.Partition(id); {
 		case state == nil:
@@ -61,6 +68,9 @@ func (a *auditor) committed(writer *process, before, image *model.Image, change 
 			l = newLedger(w, state, w.scenario.settings.Topic(topic.Name, topic.Config, w.scenario.nodes))
 			a.ledgers[id], a.all = l, append(a.all, l)
 			w.say("meta", "%s is created as %s with %v: %s", l, id, topic.Config, shownPartition{state})
+			if state.Cut != nil {
+				l.inherit(image.Archive(id))
+			}
 		case state != l.state:
 			l.changed(writer, before, state)
 		default:

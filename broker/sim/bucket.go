@@ -10,6 +10,7 @@ import (
 
 	"varve/objectstore"
 	"varve/objectstore/memory"
+	"varve/tiering/layout"
 )
 
 var errBucketDown = errors.New("the bucket is down")
@@ -22,8 +23,11 @@ type bucket struct {
 }
 
 func newBucket(w *world) *bucket {
+	if w.predecessor != nil {
+		return &bucket{Store: w.predecessor.bucket.Store, w: w}
+	}
 	b := &bucket{Store: memory.New(), w: w}
-	if err := newArchive(b.Store, 0).Claim(context.Background()); err != nil {
+	if err := w.newArchive(b.Store, nil).Claim(context.Background()); err != nil {
 		panic(err)
 	}
 	return b
@@ -70,13 +74,17 @@ func (r remoteBucket) Put(ctx context.Context, name string, body io.ReaderAt, si
 	}
 	return r.request(func(b *bucket) error {
 		r.w.auditor.putting(name, data)
+		r.w.landing(name)
 		return b.Put(ctx, name, bytes.NewReader(data), size)
 	})
 }
 
 // Create implements [objectstore.Store].
 func (r remoteBucket) Create(ctx context.Context, name string, body []byte) error {
-	return r.request(func(b *bucket) error { return b.Create(ctx, name, body) })
+	return r.request(func(b *bucket) error {
+		r.w.markerLanding()
+		return b.Create(ctx, name, body)
+	})
 }
 
 // Get implements [objectstore.Store].
@@ -99,6 +107,9 @@ func (r remoteBucket) List(ctx context.Context, prefix, after string) iter.Seq2[
 		err := r.request(func(b *bucket) error {
 			page = b.Clone()
 			r.w.auditor.listing(prefix)
+			if r.w.Plant == UnreadMarkers {
+				return page.Delete(ctx, layout.Marker(int32(r.w.generation+1)))
+			}
 			return nil
 		})
 		if err != nil {
@@ -113,6 +124,7 @@ func (r remoteBucket) List(ctx context.Context, prefix, after string) iter.Seq2[
 func (r remoteBucket) Delete(ctx context.Context, names ...string) error {
 	return r.request(func(b *bucket) error {
 		r.w.auditor.deleting(names)
+		r.w.acrossGenerations(names)
 		return b.Delete(ctx, names...)
 	})
 }

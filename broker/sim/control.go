@@ -83,7 +83,7 @@ func (p *process) runController() {
 // purge empties the bucket of a deleted topic once the delete delay has passed.
 func (p *process) purge() {
 	for _, tombstone := range p.image.Tombstones() {
-		if p.purging || p.w.clock().Sub(tombstone.Time) < p.w.scenario.settings.ArchiveDeleteDelay {
+		if p.purging || p.image.RetentionPaused() || !p.keeper.Buried(tombstone.Topic) || p.w.clock().Sub(tombstone.Time) < p.w.scenario.settings.ArchiveDeleteDelay {
 			continue
 		}
 		p.purging = true

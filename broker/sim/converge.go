@@ -15,6 +15,9 @@ import (
 
 // heal ends the faults, and takes the cluster through the stages of its recovery.
 func (w *world) heal() {
+	if w.successor != nil {
+		return
+	}
 	w.healed, w.network = true, network{}
 	w.store.quorumAt, w.bucket.downUntil = min(w.store.quorumAt, w.now), 0
 	for _, n := range w.nodes {
@@ -29,7 +32,7 @@ func (w *world) heal() {
 		w.after(maxDelay, w.sweepUnaided)
 		return
 	}
-	if w.chance(70) {
+	if cluster := w.store.image().Cluster(); w.chance(70) || !cluster.StoreClaimed || cluster.Restoring != "" {
 		w.say("sim", "the faults end")
 		w.recover()
 		return
@@ -58,7 +61,7 @@ func (w *world) littered() string {
 	if orphan := w.auditor.orphan(); orphan != "" {
 		return "the bucket holds the orphan " + orphan
 	}
-	return ""
+	return w.uncatalogued()
 }
 
 func (w *world) recover() {
@@ -96,7 +99,7 @@ func (w *world) require(stage string, lacking func() string, then func()) {
 func (w *world) unavailable(since time.Duration) string {
 	image := w.store.image()
 	for _, n := range w.nodes {
-		if n.process == nil || !n.process.serving || n.process.stopping || !image.Usable(n.id) {
+		if !n.process.open() || n.process.stopping || !image.Usable(n.id) {
 			return n.name + " is not serving"
 		}
 	}
@@ -135,8 +138,8 @@ func (w *world) restless() string {
 			return lack
 		}
 	}
-	// Besides two keys for each partition, there are only two for each node and one for each topic.
-	if keys, most := len(w.store.keys.Keys()), 2*len(w.partitions())+2*len(w.nodes)+len(w.scenario.topics); keys > most || len(w.store.image().Tombstones()) > 0 {
+	// Besides two keys for each partition, there are only two for each node, one for each topic and four for the cluster.
+	if keys, most := len(w.store.keys.Keys()), 2*len(w.partitions())+2*len(w.nodes)+len(w.scenario.topics)+4; keys > most || len(w.store.image().Tombstones()) > 0 {
 		return fmt.Sprintf("the metadata store has %d keys, %d of them tombstones", keys, len(w.store.image().Tombstones()))
 	}
 	return w.littered()

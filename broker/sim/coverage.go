@@ -43,6 +43,14 @@ const (
 	handedOver
 	diedAtDiskCall
 	recoveredWithoutBucket
+	prunedCatalog
+	clusterRestored
+	lostTail
+	diedInRestore
+	restoredAgain
+	producerWentOn
+	supersededCommit
+	sweptOldCluster
 
 	branchCount
 )
@@ -86,6 +94,14 @@ func (b branch) String() string {
 		handedOver:             "clean stop with hand-over",
 		diedAtDiskCall:         "crash between two disk calls",
 		recoveredWithoutBucket: "recovery with the bucket down",
+		prunedCatalog:          "replaced catalog deleted",
+		clusterRestored:        "cluster restored from its bucket",
+		lostTail:               "restore without the unarchived tail",
+		diedInRestore:          "node restarted in mid-restore",
+		restoredAgain:          "restored cluster given up in its turn",
+		producerWentOn:         "producer went on after a restore",
+		supersededCommit:       "commit record by a superseded cluster",
+		sweptOldCluster:        "superseded cluster's object swept",
 	}[b]
 }
 

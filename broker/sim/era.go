@@ -120,7 +120,7 @@ func (e *era) checkStart(source string, start kafka.Offset) {
 		e.w.Reached[deletedRecords]++
 		return
 	}
-	if !e.expired(start) {
+	if !e.expired(start) || e.w.store.image().RetentionPaused() {
 		e.w.violate(Lost, "%s: %s starts at offset %d, which neither retention nor DeleteRecords allows", e, source, start)
 	}
 	e.w.Reached[expired]++

@@ -37,7 +37,7 @@ func TestEachBadHistoryIsNamed(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := new(world)
+			w := &world{Result: new(Result), scheduler: new(scheduler)}
 			keepAll := settings.Topic{RetentionMs: settings.Unlimited, RetentionBytes: settings.Unlimited}
 			e := newLedger(w, new(model.Partition), keepAll).present()
 			e.offered([]value{first, second}, 0)

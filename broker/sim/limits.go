@@ -30,6 +30,11 @@ const (
 	// electionInterval is how soon a controller that is gone gets a successor.
 	electionInterval = 500 * time.Millisecond
 
+	// The controller's node looks every catalogPoll whether the catalog has changed, and at the bucket's every
+	// catalogInterval.
+	catalogPoll     = 500 * time.Millisecond
+	catalogInterval = 15 * time.Second
+
 	// maxInFlight is a producer's window. It is within the five batches that a log remembers.
 	maxInFlight = 3
 	// keys is how many the records share. So few make a short run rich in records that displace others.

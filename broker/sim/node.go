@@ -9,6 +9,7 @@ import (
 
 	"go.opentelemetry.io/otel/metric/noop"
 
+	"varve/broker/catalog"
 	"varve/broker/commitlog"
 	"varve/broker/commitlog/disk/memdisk"
 	"varve/broker/replica"
@@ -47,6 +48,7 @@ type process struct {
 	control
 
 	archive *tiering.Archive
+	keeper  *catalog.Keeper
 	set     *replica.Set
 	// serving says that it has joined the cluster, and stopping that it has begun to leave.
 	serving, stopping bool
@@ -69,7 +71,7 @@ func (p *process) address() address         { return address(p.node.id) }
 
 // start does nothing if the node is running.
 func (n *node) start() {
-	if n.process != nil {
+	if n.process != nil || n.w.destroyed {
 		return
 	}
 	p := &process{w: n.w, node: n, jobs: map[jobKey]*job{}, followers: map[*replica.Partition]*follower{}}
@@ -94,26 +96,33 @@ func (p *process) boot(peerAddress string) error {
 	if err != nil || !p.insist(p.loadImage) {
 		return err
 	}
-	if err := folder.Claim(clusterID, n.id); err != nil {
+	if err := folder.Claim(w.clusterID(), n.id); err != nil || !p.takeOver() {
 		return err
 	}
 	settings := *w.scenario.settings
 	settings.NodeID = n.id
-	p.archive = newArchive(remoteBucket{p}, settings.ArchiveDeleteDelay)
+	p.archive = w.newArchive(remoteBucket{p}, func() bool { return p.image.RetentionPaused() })
+	p.keeper = catalog.NewKeeper(catalog.Config{Store: remoteBucket{p}, Archive: p.archive, DeleteDelay: settings.ArchiveDeleteDelay,
+		Image: func() *model.Image { return p.image }})
 	p.set = must(replica.Open(replica.Config{
 		Settings: &settings, Folder: folder, Metadata: replicaMetadata{p}, Archive: p.archive, Cold: coldReader{p}, Logger: logger,
-		Now: w.clock, Schedule: p.schedule, Follow: p.follow, Coordinate: func(string, int32, *replica.Term) {},
+		Now: w.clock, Schedule: p.schedule, Follow: p.follow, Coordinate: func(string, int32, *replica.Term) {}, Introduce: p.keeper.Introduce,
 	}, 1))
 	p.every(replica.TickInterval, p.set.Tick)
-	p.spawn(func() { p.set.SetArchiving(p.insist(func() error { return p.archive.Check(context.Background()) })) })
+	p.spawn(func() {
+		if p.insist(func() error { return p.archive.Check(context.Background()) }) {
+			p.set.SetArchiving(true)
+			p.tendCatalog()
+		}
+	})
 	p.spawn(p.runController)
 	p.join(model.Registration{ID: n.id, PeerAddress: peerAddress, FolderID: folder.ID(), CleanEpoch: folder.CleanStop()})
 	return nil
 }
 
-func newArchive(store objectstore.Store, deleteDelay time.Duration) *tiering.Archive {
-	return must(tiering.New(tiering.Config{Store: store, DeleteDelay: deleteDelay, Meter: noop.Meter{},
-		Owner: tiering.Owner{Generation: 1, ClusterID: clusterID}}))
+func (w *world) newArchive(store objectstore.Store, paused func() bool) *tiering.Archive {
+	return must(tiering.New(tiering.Config{Store: store, DeleteDelay: w.scenario.settings.ArchiveDeleteDelay, Paused: paused, Meter: noop.Meter{},
+		Owner: tiering.Owner{Generation: int32(w.generation), ClusterID: w.clusterID()}}))
 }
 
 func (p *process) join(registration model.Registration) {

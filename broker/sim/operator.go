@@ -16,7 +16,7 @@ import (
 
 // administer has a node make an operator's change. It may be refused or lost, as any request may.
 func (w *world) administer(n *node, build func(*model.Image) (model.Txn, error)) {
-	if p := n.process; p != nil && p.serving {
+	if p := n.process; p.open() {
 		p.spawn(func() {
 			if err := p.update(build); err != nil {
 				p.say("cannot do as the operator asks: %v", err)
@@ -91,7 +91,7 @@ func (w *world) reassign(n *node, _ time.Duration) {
 
 func (w *world) deleteRecords(n *node, _ time.Duration) {
 	l, p := w.anyPartition(), n.process
-	if l == nil || p == nil || !p.serving {
+	if l == nil || !p.open() {
 		return
 	}
 	before := oneOf(w, kafka.NoOffset, kafka.Offset(w.random.Int64N(int64(l.present().committed)+1)))

@@ -26,11 +26,13 @@ const (
 	UnfencedUpload Plant = "unfenced-upload"
 	// StaleLocalCopy lets a follower serve from its own log what compaction has removed from the archive.
 	StaleLocalCopy Plant = "stale-local-copy"
+	// UnreadMarkers hides the marker of a restored cluster from the one that it replaces.
+	UnreadMarkers Plant = "unread-markers"
 )
 
 // Plants lists the faults that can be planted.
 func Plants() []Plant {
-	return []Plant{NoMaximalISR, NoEpochTruncation, UnfencedUpload, StaleLocalCopy}
+	return []Plant{NoMaximalISR, NoEpochTruncation, UnfencedUpload, StaleLocalCopy, UnreadMarkers}
 }
 
 const (

@@ -26,16 +26,18 @@ type client struct {
 }
 
 func (w *world) startClients() {
-	var producers int32
 	for _, topic := range w.scenario.topics {
 		for index := range int32(topic.partitions) {
 			c := client{w: w, topic: topic.name, index: index, leader: kafka.NoNode}
 			for _, all := range []bool{true, w.chance(40)} {
-				producers++
-				p := &producer{client: c, last: value{producer: producers}, all: all, pace: oneOf(w, 400*time.Millisecond, time.Second)}
+				w.producers++
+				p := &producer{client: c, last: value{producer: w.producers}, all: all, pace: oneOf(w, 400*time.Millisecond, time.Second)}
+				w.clients = append(w.clients, &p.client)
 				w.after(0, p.produce)
 			}
-			w.after(0, (&consumer{client: c}).poll)
+			reader := &consumer{client: c}
+			w.clients = append(w.clients, &reader.client)
+			w.after(0, reader.poll)
 		}
 	}
 }
@@ -43,7 +45,7 @@ func (w *world) startClients() {
 // refresh asks some node for metadata, which may be stale. It reports whether the topic turned out to be a new one.
 func (c *client) refresh() (replaced bool) {
 	p := oneOf(c.w, c.w.nodes...).process
-	if p == nil || !p.serving || p.image.Topic(c.topic) == nil {
+	if !p.open() || p.image.Topic(c.topic) == nil {
 		return false
 	}
 	state := p.image.Partition(kafka.PartitionID{Topic: p.image.Topic(c.topic).ID, Index: c.index})
@@ -58,7 +60,7 @@ func (c *client) request(id kafka.NodeID, serve func(*process)) bool {
 		return false
 	}
 	server := c.w.node(id).process
-	if server == nil || !server.serving {
+	if !server.open() {
 		return false
 	}
 	c.w.send(clientAddress, server.address(), server, func() { serve(server) })
@@ -177,6 +179,9 @@ func (p *process) append(o *outgoing, all bool, outcome func(error)) {
 		wr.receipt, err = wr.partition.Produce(slices.Clone(o.batch), all)
 		if err == nil && wr.receipt.End <= before.Offset {
 			p.w.Reached[deduplicated]++
+		}
+		if err == nil && p.w.predecessor != nil && o.batch.FirstSequence() > 0 && wr.receipt.Start == before.Offset && l.state.Cut != nil && before.Offset == l.state.Cut.End {
+			p.w.Reached[producerWentOn]++
 		}
 	}
 	// After a storage error the batch may be on the disk all the same.

@@ -41,6 +41,10 @@ type scheduler struct {
 	queue   eventQueue
 	issued  int
 	running *task
+	// finished says that the run is over.
+	finished bool
+	// producers counts those that have been started, in any cluster.
+	producers int32
 }
 
 // clock returns the time as the nodes see it.

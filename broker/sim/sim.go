@@ -61,11 +61,12 @@ func (v *Violation) Error() string {
 	return fmt.Sprintf("seed %d at %.3f s: %s: %s", v.Seed, v.At.Seconds(), v.Check, v.Cause)
 }
 
-// world is one run.
+// world is one cluster in its surroundings. A run has a further one for each restore.
 type world struct {
 	Options
-	Result
-	scheduler
+	*Result
+	*scheduler
+	lineage
 	scenario scenario
 	random   *rand.Rand
 	network  network
@@ -74,7 +75,7 @@ type world struct {
 	nodes    []*node
 	auditor  *auditor
 	// healed says that the faults are over, and quiet that the clients have stopped too.
-	healed, quiet, finished bool
+	healed, quiet bool
 	// muted says that the producers are making no new batches for now.
 	muted      bool
 	tombstones map[sending]value
@@ -82,31 +83,44 @@ type world struct {
 
 // Run makes one run. Runs share nothing, so several can be made at once.
 func Run(options Options) (result Result) {
-	w := &world{Options: options, random: rand.New(rand.NewPCG(options.Seed, 0))}
+	w := &world{Options: options, Result: new(Result), scheduler: new(scheduler), lineage: lineage{generation: 1},
+		random: rand.New(rand.NewPCG(options.Seed, 0))}
 	defer func() {
 		if cause := recover(); cause != nil {
 			w.violate(Panic, "%v", cause)
 			w.say("sim", "%s", debug.Stack())
 		}
-		result = w.Result
+		result = *w.Result
 	}()
 	w.build()
 	w.run()
-	for _, n := range w.nodes {
-		if n.process != nil {
-			n.process.dead = true
-		}
-		for _, p := range n.lives {
-			p.halt()
+	for cluster := w; cluster != nil; cluster = cluster.successor {
+		for _, n := range cluster.nodes {
+			if n.process != nil {
+				n.process.dead = true
+			}
+			for _, p := range n.lives {
+				p.halt()
+			}
 		}
 	}
-	return w.Result
+	return *w.Result
 }
 
 func (w *world) build() {
 	w.scenario, w.tombstones = w.drawScenario(), map[sending]value{}
 	w.say("sim", "seed %d: %s", w.Seed, &w.scenario)
-	w.auditor, w.store, w.bucket = newAuditor(w), newStore(w), newBucket(w)
+	w.found(warmUp)
+	w.startClients()
+	if w.chance(20) {
+		w.after(warmUp+w.between(w.scenario.storm/4, w.scenario.storm), w.disaster)
+	}
+}
+
+// found starts a cluster, whose faults begin after a pause.
+func (w *world) found(pause time.Duration) {
+	w.auditor, w.bucket = newAuditor(w), newBucket(w)
+	w.openStore()
 	for _, id := range w.scenario.nodeIDs() {
 		n := newNode(w, id)
 		w.nodes = append(w.nodes, n)
@@ -114,15 +128,14 @@ func (w *world) build() {
 	}
 	w.every(electionInterval, w.appointController)
 	w.every(time.Second, w.createTopics)
-	w.startClients()
-	w.after(warmUp, w.disturb)
+	w.after(pause, w.disturb)
 	if w.chance(25) {
-		w.after(warmUp+w.scenario.storm-w.between(0, 8*time.Second), func() {
+		w.after(pause+w.scenario.storm-w.between(0, 8*time.Second), func() {
 			w.say("sim", "the producers pause")
 			w.muted = true
 		})
 	}
-	w.after(warmUp+w.scenario.storm, w.heal)
+	w.after(pause+w.scenario.storm, w.heal)
 }
 
 // violate ends the run, unless an earlier violation has.

@@ -38,7 +38,9 @@ func TestOneSeedGivesOneTrace(t *testing.T) {
 
 func TestPlantedFaultsAreCaught(t *testing.T) {
 	t.Parallel()
-	for plant, want := range map[Plant]Check{NoMaximalISR: Lost, NoEpochTruncation: Forked, UnfencedUpload: Archive, StaleLocalCopy: Revived} {
+	for plant, want := range map[Plant]Check{
+		NoMaximalISR: Lost, NoEpochTruncation: Forked, UnfencedUpload: Archive, StaleLocalCopy: Revived, UnreadMarkers: Archive,
+	} {
 		t.Run(string(plant), func(t *testing.T) {
 			for seed := range uint64(300) {
 				if v := Run(Options{Seed: seed, Plant: plant}).Violation; v != nil && v.Check == want {

@@ -9,8 +9,6 @@ import (
 	"varve/wire/kafka"
 )
 
-const clusterID = "simulated"
-
 // store stands for the raft group: one linearizable keyspace with leases, which can lose its quorum.
 type store struct {
 	w    *world
@@ -32,10 +30,15 @@ type lease struct {
 	until  time.Duration
 }
 
-func newStore(w *world) *store {
+// openStore gives the world a keyspace with a cluster's identity in it.
+func (w *world) openStore() {
 	s := &store{w: w, keys: model.NewMemory(), history: []revision{{image: model.NewImage()}}}
+	w.store = s
+	must(s, s.commit(nil, model.CreateCluster(s.image(), w.clusterID(), w.scenario.nodeIDs())))
+	if w.predecessor == nil {
+		must(s, s.commit(nil, model.ClaimStore(s.image())))
+	}
 	w.every(renewInterval/3, s.expireLeases)
-	return s
 }
 
 func (s *store) image() *model.Image { return s.history[len(s.history)-1].image }

@@ -13,6 +13,9 @@ import (
 
 // say adds a line to the timeline.
 func (w *world) say(actor, format string, args ...any) {
+	if w.successor != nil && actor != "sim" && actor != "check" {
+		actor = "old " + actor
+	}
 	if w.Timeline != nil {
 		fmt.Fprintf(w.Timeline, "%8.3f  %-6s  %s\n", w.now.Seconds(), actor, fmt.Sprintf(format, args...))
 	}

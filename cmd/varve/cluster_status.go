@@ -19,6 +19,7 @@ type clusterStatus struct {
 	Moving          int      `json:"moving"`
 	Leaderless      []string `json:"leaderless"`
 	UnderReplicated []string `json:"under_replicated"`
+	RetentionPaused bool     `json:"retention_paused"`
 }
 
 func clusterStatusCommand() *cobra.Command {
@@ -36,6 +37,9 @@ func clusterStatusCommand() *cobra.Command {
 		if status.Quorum, err = s.quorum(); err != nil {
 			status.Quorum.Error = err.Error()
 		} else if moving, err = s.moving(); err != nil {
+			return err
+		}
+		if status.RetentionPaused, err = s.retentionPaused(); err != nil {
 			return err
 		}
 		status.Moving = countPartitions(moving)
@@ -67,6 +71,9 @@ func (c clusterStatus) write(p page) {
 	p.line("Cluster %s %s: %s, %s.", c.ClusterID, health, count(len(c.Brokers), "broker"), count(c.Partitions, "partition"))
 	if c.Moving > 0 {
 		p.line("Moving: %s", count(c.Moving, "partition"))
+	}
+	if c.RetentionPaused {
+		p.line("Retention is paused until varve cluster resume-retention.")
 	}
 	writeSome(p, "Without a leader", c.Leaderless)
 	writeSome(p, "With replicas out of sync", c.UnderReplicated)

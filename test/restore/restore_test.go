@@ -214,6 +214,7 @@ func TestRetentionWaitsForTheOperator(t *testing.T) {
 	archive(t, node, "events", "new")
 	require.NoError(t, node.Restart())
 	archive(t, node, "events", "newer")
+	require.Contains(t, fixture.Output(t, "", fixture.Binary(t), "cluster", "status", "--brokers", node.Broker()), "Retention is paused")
 	require.Contains(t, resumeRetention(t, node).Stderr, "pass --yes")
 	require.Equal(t, "Would resume retention.\n", resumeRetention(t, node, "--dry-run").Stdout)
 	require.Equal(t, []string{"old", "new", "newer"}, read(t, node, "events"))
