@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -43,19 +44,35 @@ func (h *history) fill(t *testing.T, atMost int) int {
 	return atMost
 }
 
+// awaitCommitRecord waits for the record of the last root in the bucket, without which no local copy may go.
+func awaitCommitRecord(t *testing.T, bucket *s3test.Server) {
+	fixture.Eventually(t, func(t require.TestingT) {
+		objects, err := bucket.Objects()
+		require.NoError(t, err)
+		last := map[string]string{}
+		for _, object := range objects {
+			area, rest, _ := strings.Cut(object.Name, "/")
+			last[area] = rest
+		}
+		require.NotEmpty(t, last["commits"])
+		require.Equal(t, last["manifests"], last["commits"])
+	})
+}
+
 // outlastOutage fills a disk that has room for about that many blocks, while the bucket is down.
 func outlastOutage(t *testing.T, node *harness.Node, bucket *s3test.Server, room int) {
 	// Neither topic ever drops a local segment by its own settings.
 	old, h := newHistory(t, node, "old", harness.Settings{"varve.archive.lag.ms": "100"}), newHistory(t, node, "new", nil)
 	old.writeBlocks(t, room/2, 0)
 	old.awaitUpload(t)
+	awaitCommitRecord(t, bucket)
 	require.Zero(t, old.Offset(t, fixture.EarliestLocal))
 
 	bucket.SetOutage(s3test.Refuse)
 	h.fill(t, 2*room)
-	old.AwaitEviction(t)
 	fixture.Eventually(t, func(c require.TestingT) {
-		h.fill(t, room)
+		h.fill(t, room) // only as much is dropped as the writes call for
+		require.Equal(c, old.end, old.Offset(c, fixture.EarliestLocal))
 		require.Greater(c, h.end, int64(room*3/4), "what was archived must have made room")
 	})
 	require.Zero(t, h.Offset(t, fixture.EarliestLocal), "what is not archived must stay")
