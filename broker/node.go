@@ -130,7 +130,7 @@ func (n *Node) openMetadata(ctx context.Context) (err error) {
 	s := n.settings
 	config := metadata.Config{
 		Dir: s.MetadataDir, Node: s.NodeID, Raft: peerEndpoint(s.Raft), Metadata: peerEndpoint(s.Metadata),
-		Logger: n.logger, Meter: n.meter, Policy: n.policy,
+		Logger: n.logger, Meter: n.meter, Policy: n.policy, SessionTimeout: s.BrokerSessionTimeout,
 	}
 	if s.AutoLeaderRebalance {
 		config.PreferredInterval = s.LeaderImbalanceCheckInterval

@@ -3,12 +3,11 @@ package metadata
 import "time"
 
 const (
-	// leaseTTL is how long a silent node counts as live. It is renewed four times as often.
-	leaseTTL      = 3 * time.Second
-	renewInterval = leaseTTL / 4
-	// rivalWait is how long a node waits for the lease of one with its id and another log folder to run out. etcd
-	// lengthens every lease when it elects a leader.
-	rivalWait = 2 * leaseTTL
+	// minLeaseTTL is the least time for which a silent node counts as live. Any lease is renewed four times as often.
+	minLeaseTTL   = 3 * time.Second
+	renewInterval = minLeaseTTL / 4
+	// quorumWarning is how often a node that is starting says that it has no quorum.
+	quorumWarning = 6 * time.Second
 
 	// patience is how long the first attempt at a small call waits. A write gets patiencePerKey more for each key.
 	patience       = 250 * time.Millisecond

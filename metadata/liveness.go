@@ -37,7 +37,8 @@ func (s *Store) Join(ctx context.Context, registration model.Registration) (int6
 
 func (s *Store) register(ctx context.Context, registration model.Registration) (epoch int64, err error) {
 	// A rival may be this node's own earlier life on a disk that has been replaced, whose lease is about to run out.
-	rivalCtx, cancel := context.WithTimeout(ctx, rivalWait)
+	// etcd lengthens every lease when it elects a leader.
+	rivalCtx, cancel := context.WithTimeout(ctx, 2*s.leaseTTL)
 	defer cancel()
 	_ = s.Await(rivalCtx, func(image *model.Image) bool {
 		_, _, err := model.Register(image, registration)
@@ -69,7 +70,7 @@ func (s *Store) settled(image *model.Image) bool {
 
 func (s *Store) grantLease(ctx context.Context) error {
 	return s.unanswered(s.group.Do(ctx, patience, func(ctx context.Context, link *quorum.Link) error {
-		lease, err := link.Grant(ctx, int64(leaseTTL/time.Second))
+		lease, err := link.Grant(ctx, int64(s.leaseTTL/time.Second))
 		if err == nil {
 			s.lease.Store(int64(lease.ID))
 		}

@@ -85,7 +85,7 @@ func (w *sentry) bury(image *model.Image) (again bool) {
 		}
 		silence, deposed := time.Since(pulse.Heard()), broker.ID == w.predecessor
 		switch {
-		case pulse.Gone() || deposed && silence >= leaseTTL:
+		case pulse.Gone() || deposed && silence >= w.leaseTTL:
 			if w.commitStep(model.MarkDead(image, broker.ID)) != nil {
 				return true
 			}

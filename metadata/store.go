@@ -38,6 +38,8 @@ type Config struct {
 	Voters         []Voter
 	Raft, Metadata Endpoint
 	TLS            TLS
+	// SessionTimeout is how long a silent node counts as live. It is rounded up to whole seconds, and to at least three.
+	SessionTimeout time.Duration
 
 	// Policy and PreferredInterval are as in [controller.Config].
 	Policy            func(*model.Image, *model.Topic) controller.Policy
@@ -54,6 +56,8 @@ type Store struct {
 	logger  *slog.Logger
 	group   *quorum.Group
 	metrics *metrics
+
+	leaseTTL time.Duration
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -100,8 +104,9 @@ func (s signal) wait(ctx context.Context, timeout <-chan time.Time) bool {
 func Open(ctx context.Context, config Config) (*Store, error) {
 	s := &Store{
 		node: config.Node, logger: config.Logger,
-		control: controller.Config{Policy: config.Policy, PreferredInterval: config.PreferredInterval},
-		failed:  make(chan error, 1), receipts: newReceipts(config.Node),
+		leaseTTL: max(minLeaseTTL, (config.SessionTimeout + time.Second - 1).Truncate(time.Second)),
+		control:  controller.Config{Policy: config.Policy, PreferredInterval: config.PreferredInterval},
+		failed:   make(chan error, 1), receipts: newReceipts(config.Node),
 		wakeController: make(signal, 1), wakeSentry: make(signal, 1), wakeUpkeep: make(signal, 1), wakeLease: make(signal, 1),
 	}
 	s.image.Store(model.NewImage())
@@ -133,7 +138,7 @@ func (s *Store) start(ctx context.Context) error {
 			waiting = false
 		case err := <-s.failed:
 			return err
-		case <-time.After(rivalWait):
+		case <-time.After(quorumWarning):
 			s.logger.Warn("waiting for a quorum of the voters")
 		case <-ctx.Done():
 			return fmt.Errorf("no quorum of the voters answered: %w", ctx.Err())
