@@ -36,6 +36,10 @@ const (
 	backlog = 1000
 )
 
+func changelogs() []string {
+	return []string{ordersChangelog, paymentsChangelog, countsChangelog, totalsChangelog}
+}
+
 func TestStreamsIsExactThroughKills(t *testing.T) {
 	t.Parallel()
 	s := openShop(t)
@@ -70,7 +74,7 @@ func TestStreamsIsExactThroughKills(t *testing.T) {
 	s.trade("sales are counted after the loss of all state")
 	restored := s.restored()
 	t.Logf("records restored after %d sales: %v", updates, restored)
-	for _, changelog := range []string{ordersChangelog, paymentsChangelog, countsChangelog, totalsChangelog} {
+	for _, changelog := range changelogs() {
 		require.Positive(t, restored[changelog], changelog)
 	}
 	require.Less(t, restored[totalsChangelog], updates, "compaction left fewer records than there were updates")
@@ -164,10 +168,11 @@ func (s *shop) awaitReplicas() {
 	})
 }
 
-// awaitOldChangelogs waits until the start of every changelog has left local disk or has been compacted away.
+// awaitOldChangelogs waits until the start of every changelog has left local disk, and the two compacted ones have
+// lost records in the bucket.
 func (s *shop) awaitOldChangelogs() {
 	fixture.Eventually(s.t, func(t require.TestingT) {
-		for _, changelog := range []string{ordersChangelog, paymentsChangelog} {
+		for _, changelog := range changelogs() {
 			for partition, offset := range s.offsets(t, s.admin.ListLocalLogStartOffsets, changelog) {
 				require.Positive(t, offset, "the first local offset of %s/%d", changelog, partition)
 			}
