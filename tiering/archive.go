@@ -2,7 +2,7 @@
 // deletes them when their time is up. It knows nothing of brokers or of the metadata store. Each call is given the
 // partition's current [segment.Pointer], and a [Writer] changes it through a [Commit] function.
 //
-// [Archive] and [Writer] start no goroutine, read no clock and hold no lock, so that a simulator can run them.
+// [Archive] and [Writer] start no goroutine, read no clock of their own and hold no lock, so that a simulator can run them.
 // Their caller schedules, retries and sets deadlines. docs/archive-format.md has the layout and the formats.
 package tiering
 
@@ -26,6 +26,8 @@ type Config struct {
 	Owner Owner
 	// DeleteDelay is how long garbage stays for the readers of an older manifest.
 	DeleteDelay time.Duration
+	// Clock, if set, dates garbage once an upload has ended, so that a slow one does not use up the delete delay.
+	Clock func() time.Time
 	// Paused, unless it is nil, says whether deleting is held back for now. It must not block.
 	Paused func() bool
 	// ScratchDir is where objects are compressed and rewritten. Empty is the system's folder for temporary files.
@@ -36,6 +38,7 @@ type Config struct {
 // Archive is one cluster's write access to a bucket. It is safe for concurrent use.
 type Archive struct {
 	store       objectstore.Store
+	clock       func() time.Time
 	owner       Owner
 	deleteDelay int64 // milliseconds
 	scratchDir  string
@@ -55,7 +58,7 @@ func New(config Config) (*Archive, error) {
 		return nil, fmt.Errorf("an archive's generation starts at 1, not %d", config.Owner.Generation)
 	}
 	a := &Archive{
-		store: config.Store, owner: config.Owner, deleteDelay: config.DeleteDelay.Milliseconds(),
+		store: config.Store, clock: config.Clock, owner: config.Owner, deleteDelay: config.DeleteDelay.Milliseconds(),
 		paused: config.Paused, scratchDir: config.ScratchDir, chunkBytes: chunkBytes, fanout: fanout, stepObjects: stepObjects,
 	}
 	var errs [4]error

@@ -72,7 +72,15 @@ func (r *Rewrite) merge(ctx context.Context, s *snapshot) error {
 	reachesEnd := func(entries []manifest.Entry) bool { return len(entries) == 0 || entries[len(entries)-1].End == s.End }
 	switch {
 	case run != nil:
-		if err := r.draftMerged(ctx, run); err != nil || !reachesEnd(run) {
+		originals, err := r.openMergeable(ctx, run, s.CleanedTo)
+		if err != nil {
+			return err
+		}
+		if len(originals) < len(run) {
+			r.next = run[len(originals)].Start
+			return nil
+		}
+		if err := r.draftMerged(ctx, originals); err != nil || !reachesEnd(run) {
 			return err
 		}
 	case reachesEnd(entries):
@@ -88,20 +96,40 @@ func (r *Rewrite) merge(ctx context.Context, s *snapshot) error {
 	return nil
 }
 
-func (r *Rewrite) draftMerged(ctx context.Context, run []manifest.Entry) (err error) {
+// openMergeable stops before an object that does not list an abort which the one before it leaves open, and still has
+// records of. Its uploader had a log from which local compaction had taken that transaction. A merged object could
+// neither drop the abort, nor list it without knowing that the marker is there.
+func (r *Rewrite) openMergeable(ctx context.Context, run []manifest.Entry, cleanedTo kafka.Offset) (originals []*original, err error) {
+	var open segment.Aborts
+	for _, e := range run {
+		o, err := r.open(ctx, e)
+		if err != nil {
+			return nil, err
+		}
+		for _, abort := range open {
+			if !slices.ContainsFunc(o.Aborts, func(listed segment.Abort) bool {
+				return listed.ProducerID == abort.ProducerID && listed.First == abort.First
+			}) {
+				return originals, nil
+			}
+		}
+		if originals, open = append(originals, o), nil; e.End > cleanedTo {
+			open = o.Aborts.Overlapping(e.End, e.End)
+		}
+	}
+	return originals, nil
+}
+
+func (r *Rewrite) draftMerged(ctx context.Context, originals []*original) (err error) {
 	if r.draft, err = r.newDraft(); err != nil {
 		return err
 	}
 	d := r.draft
 	var aborts segment.Aborts
-	for _, e := range run {
-		o, err := r.open(ctx, e)
-		if err != nil {
-			return err
-		}
+	for _, o := range originals {
 		// Only the object with the marker's offset knows whether compaction has removed it, and the abort with it.
 		for _, abort := range o.Aborts {
-			if abort.Marker < e.End {
+			if abort.Marker < o.entry.End {
 				aborts = append(aborts, abort)
 			}
 		}

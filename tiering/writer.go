@@ -153,10 +153,12 @@ func (w *Writer) change(ctx context.Context, p segment.Pointer, now time.Time, e
 		},
 	}
 	var before layout.Serial
+	var inherited int
 	if p.Root != "" {
 		if a.Root, before, err = w.archive.loadRoot(ctx, w.id, p); err != nil {
 			return p, err
 		}
+		inherited = len(a.Root.Garbage)
 		a.Retire(manifest.Garbage{Kind: manifest.Commit, Serial: before})
 	}
 	if w.next != before.Next() && w.next != (layout.Serial{Generation: 1}) {
@@ -167,6 +169,12 @@ func (w *Writer) change(ctx context.Context, p segment.Pointer, now time.Time, e
 	}
 	if err := edit(a); err != nil {
 		return p, err
+	}
+	if w.archive.clock != nil {
+		a.Now = max(a.Now, w.archive.clock().UnixMilli())
+		for i := range a.Root.Garbage[inherited:] {
+			a.Root.Garbage[inherited+i].Since = a.Now
+		}
 	}
 	data, err := a.Finish()
 	if err != nil {

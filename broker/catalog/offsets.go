@@ -93,10 +93,10 @@ func (s *Share) Save(ctx context.Context, take func() ([]Offset, error)) error {
 }
 
 // look spares a coordinator that has no groups its write. One that has any writes them in its first turn, because its
-// predecessor's last write may still be on its way.
+// predecessor's last write may still be on its way. So does one in a restored cluster, to outrank the old cluster's.
 func (s *Share) look(ctx context.Context) error {
 	name, err := newest(ctx, s.config.Store, s.prefix)
-	s.known = err == nil && name == ""
+	s.known = err == nil && name == "" && s.next.Generation == 1
 	return err
 }
 

@@ -23,7 +23,12 @@ func (p *Partition) nextUpload() (from, end kafka.Offset, ready bool) {
 	bounds := p.log.Bounds()
 	from = max(p.archive.End, p.start, bounds.Start)
 	end, ready = p.log.SealedAfter(from)
-	return from, end, ready && end <= p.lastStable(bounds)
+	stable := p.lastStable(bounds)
+	// Below the minimum ISR the high watermark stands still, perhaps for a follower whose disk only this upload can free.
+	if ready && from < stable && len(p.state.ISR) < p.state.MinISR {
+		end = min(end, stable)
+	}
+	return from, end, ready && end <= stable
 }
 
 // keep is the archive's share of the topic's retention.

@@ -196,6 +196,6 @@ func TestReplicasStayInTheOneFolder(t *testing.T) {
 		}
 		p.expect(nil, move(folder, 0))
 		p.expect(kerr.LogDirNotFound, move(folder+"2", 0))
-		p.expect(kerr.ReplicaNotAvailable, move(folder, 1))
+		p.expect(kerr.UnknownTopicOrPartition, move(folder, 1))
 	}
 }

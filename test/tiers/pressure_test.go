@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -124,30 +125,42 @@ func TestTheOldestArchivedSegmentsMakeRoom(t *testing.T) {
 	topics[0].requireContent(t)
 }
 
+// The leader cannot do without the follower, whose disk fills in the middle of the leader's segment.
 func TestAFollowerWithAFullDiskStopsCopyingAndCatchesUp(t *testing.T) {
 	t.Parallel()
 	bucket := fixture.Bucket(t)
 	cluster := fixture.StartCluster(t, 3, harness.Options{Store: bucket.URL(), Settings: harness.Settings{"replica.lag.time.max.ms": "1000"}})
-	fixture.CreateTopic(t, cluster.Nodes[0], "events", 1, harness.Settings{"segment.bytes": segmentBytes, "min.insync.replicas": "1"})
 	admin := fixture.Admin(t, cluster.Nodes[0])
-	topics, err := admin.ListTopics(fixture.Context(t), "events")
+	_, err := admin.CreateTopic(fixture.Context(t), 1, 2, map[string]*string{"min.insync.replicas": new("2")}, "events")
 	require.NoError(t, err)
-	replicas := topics["events"].Partitions[0].Replicas
-	small := cluster.Node(replicas[2])
-	small.Settings["varve.log.bytes"] = strconv.Itoa(logLimit / 4)
-	require.NoError(t, small.Restart())
+	var replicas []int32
+	fixture.Eventually(t, func(c require.TestingT) {
+		topics, err := fixture.Admin(t, cluster.Nodes[0]).ListTopics(fixture.Context(t), "events")
+		require.NoError(c, err)
+		replicas = topics["events"].Partitions[0].Replicas
+		require.Len(c, replicas, 2)
+	})
+	leader, small := fixture.Open(t, cluster.Node(replicas[0]), "events", 0), cluster.Node(replicas[1])
+	altered, err := fixture.Admin(t, small).AlterBrokerConfigs(fixture.Context(t),
+		[]kadm.AlterConfig{{Name: "varve.log.bytes", Value: new(strconv.Itoa(logLimit / 4))}}, small.ID)
+	require.NoError(t, err)
+	require.NoError(t, altered[0].Err)
+	fixture.Eventually(t, func(t require.TestingT) {
+		room, err := small.Metric("varve_log_room_bytes")
+		require.NoError(t, err)
+		require.LessOrEqual(t, room, float64(logLimit/4))
+	})
 
-	bucket.SetOutage(s3test.Refuse)
-	producer := fixture.Client(t, cluster.Nodes[0], kgo.DefaultProduceTopic("events"), kgo.ProducerBatchCompression(kgo.NoCompression()))
-	for range logLimit / blockBytes {
-		require.NoError(t, producer.ProduceSync(fixture.Context(t), kgo.SliceRecord(make([]byte, blockBytes))).FirstErr())
-	}
+	block := batch.Build(batch.Record{Timestamp: time.Now().UnixMilli(), Value: make([]byte, blockBytes)})
+	fixture.Eventually(t, func(t require.TestingT) {
+		require.ErrorIs(t, kerr.ErrorForCode(leader.Produce(t, block).ErrorCode), kerr.NotEnoughReplicas)
+		require.Greater(t, total(small.Segments()), int64(logLimit/5))
+	})
 	require.Less(t, total(small.Segments()), int64(logLimit/2))
 
-	bucket.SetOutage(s3test.Up)
-	fixture.Eventually(t, func(c require.TestingT) {
-		topics, err := fixture.Admin(t, small).ListTopics(fixture.Context(t), "events")
-		require.NoError(c, err)
-		require.Len(c, topics["events"].Partitions[0].ISR, 3)
-	})
+	fixture.AlterTopic(t, small, "events", harness.Settings{"varve.archive.lag.ms": "100"})
+	for range logLimit / blockBytes / 2 {
+		fixture.Eventually(t, func(t require.TestingT) { leader.Append(t, block) })
+	}
+	require.Less(t, total(small.Segments()), int64(logLimit/2))
 }
