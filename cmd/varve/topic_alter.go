@@ -36,7 +36,7 @@ func topicAlterCommand() *cobra.Command {
 	var a topicAlter
 	cmd := clientVerb(&cobra.Command{
 		Use: "alter TOPIC", Short: "Change a topic's settings, or add partitions", Args: arguments(1, 1),
-		Long: "Change a topic's settings, or add partitions. It asks before a change that may shorten retention.",
+		Long: "Change a topic's settings, or add partitions. It asks before a change that may delete records.",
 		Example: `  varve topic alter orders --set retention.ms=-1 --unset segment.bytes
   varve topic alter orders --partitions 24`,
 	}, a.run)
@@ -153,6 +153,8 @@ func (c topicChange) mayDelete() bool {
 	switch c.Name {
 	case "cleanup.policy":
 		return c.To == nil || *c.To != c.From && *c.To != ""
+	case "remote.log.delete.on.disable":
+		return c.To != nil && !strings.EqualFold(*c.To, "false")
 	case "retention.ms", "retention.bytes":
 		if c.To == nil {
 			return true

@@ -138,6 +138,7 @@ func TestDescribeShowsBothTiers(t *testing.T) {
 		require.Equal(t, []int64{0, 3, 3, 3}, []int64{p.Start, p.ArchiveEnd, p.LocalStart, p.End})
 	})
 	c.refuses("topic alter tiers --set remote.storage.enable=false", "has data in the bucket")
+	c.refuses("topic alter tiers --set remote.storage.enable=false --set remote.log.delete.on.disable=true", "may delete records")
 	c.run("topic alter tiers --set remote.log.copy.disable=true --unset local.retention.ms")
 	c.feed("four\n", "topic produce tiers")
 	require.Regexp(t, `\n0 +1 +1 +1 +0-2 +3-3 +4\n`, c.run("topic describe tiers"))
