@@ -99,7 +99,13 @@ func TestWhatIsSaidWhileBrokersAreDown(t *testing.T) {
 	require.Len(t, oldest.Brokers, 2)
 	p.expect(kerr.ReplicaNotAvailable, oldest.Topics[0].Partitions[0].ErrorCode)
 	p.expect(kerr.PreferredLeaderNotAvailable, p.elect(2, 0, kmsg.ElectLeadersRequestTopic{Topic: "shared", Partitions: []int32{0}}).Topics[0].Partitions[0].ErrorCode)
-	p.expect(kerr.EligibleLeadersNotAvailable, p.elect(2, 1).Topics[0].Partitions[0].ErrorCode)
+	needed := map[string][]int16{}
+	for _, topic := range p.elect(2, 1).Topics {
+		for _, partition := range topic.Partitions {
+			needed[topic.Topic] = append(needed[topic.Topic], partition.ErrorCode)
+		}
+	}
+	require.Equal(t, map[string][]int16{"alone": {kerr.EligibleLeadersNotAvailable.Code}}, needed)
 	require.Contains(t, c.run("topic describe alone"), "no leader")
 
 	p.expect(kerr.InvalidReplicationFactor, p.reassign(1, false, "moving", 0, []int32{1, 3}))
