@@ -62,6 +62,7 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) {
 			}
 			e.position = replica.Position{Offset: kafka.Offset(p.FetchOffset),
 				LeaderEpoch: kafka.LeaderEpoch(p.CurrentLeaderEpoch), LastEpoch: kafka.LeaderEpoch(p.LastFetchedEpoch)}
+			e.position.Discarding, e.position.Start = p.LogStartOffset >= 0, kafka.Offset(p.LogStartOffset)
 			wire.ReadOffsets(&p.UnknownTags, wire.CleanedTag, &e.position.Cleaned)
 			e.maxBytes = int64(p.PartitionMaxBytes)
 			e.revisit()

@@ -33,8 +33,8 @@ func (p *Partition) nextUpload() (from, end kafka.Offset, ready bool) {
 
 // keep is the archive's share of the topic's retention.
 func (p *Partition) keep() tiering.Retention {
-	if p.topic.DiscardArchive && !p.set.Archive.Paused() {
-		return tiering.Retention{Discard: true, Start: max(p.start, p.log.Bounds().Start)}
+	if start, due := p.discardFrom(); due {
+		return tiering.Retention{Discard: true, Start: start}
 	}
 	keep := tiering.Retention{Start: p.start, Millis: p.topic.RetentionMs, Bytes: p.topic.RetentionBytes}
 	if keep.Bytes != settings.Unlimited {
@@ -42,6 +42,26 @@ func (p *Partition) keep() tiering.Retention {
 	}
 	return keep
 }
+
+// discardFrom returns where the partition starts once its archive is discarded: at what every replica has on disk, so
+// that no later election can take more. So it waits to hear from them all.
+func (p *Partition) discardFrom() (start kafka.Offset, due bool) {
+	if !p.topic.DiscardArchive || p.set.Archive.Paused() {
+		return 0, false
+	}
+	start = max(p.start, p.keptFrom())
+	for _, node := range p.state.Replicas {
+		if at := p.reported[node]; at.Discarding {
+			start = max(start, at.Start)
+		} else if node != p.set.Settings.NodeID {
+			return 0, false
+		}
+	}
+	return start, true
+}
+
+// keptFrom is where the log starts once the eviction that may be under way is done.
+func (p *Partition) keptFrom() kafka.Offset { return max(p.log.Bounds().Start, p.evictingTo) }
 
 func (p *Partition) scheduleArchive(now time.Time) {
 	if p.term == nil || p.term.writing || !p.set.archiving.Load() {

@@ -20,6 +20,9 @@ type Position struct {
 	LeaderEpoch, LastEpoch kafka.LeaderEpoch
 	// Cleaned is how far a follower has compacted its own log.
 	Cleaned kafka.Offset
+	// Discarding says that a follower knows its topic's archive is to go, and so keeps all from Start on.
+	Discarding bool
+	Start      kafka.Offset
 }
 
 // Fetch asks for batches on behalf of a consumer or a follower.
@@ -186,7 +189,11 @@ func (p *Partition) planForFollower(f Fetch, bounds commitlog.Bounds, fetched *F
 		return kerr.UnknownLeaderEpoch
 	}
 	// What is archived or expired is not worth copying. A log that knows no epoch cannot be checked for a fork.
-	if first := max(bounds.Start, p.archived); f.Offset < first || f.LastEpoch < 0 && f.Offset != first {
+	first := bounds.Start
+	if p.hasArchive() { // an empty one can end inside a batch
+		first = max(first, p.archived)
+	}
+	if f.Offset < first || f.LastEpoch < 0 && f.Offset != first {
 		plan.restartAt = first
 		return nil
 	}

@@ -18,7 +18,7 @@ type Answer struct {
 }
 
 // Position returns what to ask leader for next. It returns false unless this replica follows that node.
-// Its Cleaned changes without notice.
+// Its Cleaned, Discarding and Start change without notice.
 func (p *Partition) Position(leader kafka.NodeID) (Position, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -27,6 +27,9 @@ func (p *Partition) Position(leader kafka.NodeID) (Position, bool) {
 	}
 	at := p.position()
 	at.Cleaned = p.log.Progress().Cleaned
+	if at.Discarding = p.matched && p.topic.DiscardArchive; at.Discarding {
+		at.Start = p.keptFrom()
+	}
 	return at, true
 }
 
@@ -45,7 +48,7 @@ func (p *Partition) Absorb(asked Position, answer Answer) (pause time.Duration, 
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	asked.Cleaned = 0 // a pass since then spoils no answer
+	asked.Cleaned, asked.Discarding, asked.Start = 0, false, 0 // a change of these spoils no answer
 	if p.boss == kafka.NoNode || p.boss == p.set.Settings.NodeID || p.cutting || p.position() != asked {
 		return 0, nil
 	}

@@ -45,6 +45,8 @@ type Partition struct {
 	archived kafka.Offset
 	// shedTo is the offset below which the disk has no room for archived segments.
 	shedTo kafka.Offset
+	// evictingTo is what the latest tidy set out to drop.
+	evictingTo kafka.Offset
 	// start is the first offset that clients can read, in either tier.
 	start, highWatermark kafka.Offset
 	startEpoch           segment.EpochStart

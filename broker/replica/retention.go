@@ -25,6 +25,9 @@ type retention struct {
 }
 
 func (p *Partition) retention(now time.Time) retention {
+	if !p.topic.Tiered {
+		p.shedTo = 0
+	}
 	return retention{p.topic, p.leader != nil, p.start, p.archived, p.highWatermark, p.shedTo, p.archive, now.UnixMilli()}
 }
 

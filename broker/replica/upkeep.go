@@ -74,6 +74,7 @@ func (p *Partition) tidy() error {
 	}
 	log, committed := p.log, p.highWatermark
 	evictTo := p.retention(now).evictable(log.Segments())
+	p.evictingTo = evictTo
 	// A segment can go only once it is sealed and checkpointed, which an expired one need not be yet.
 	log.SealIf(now.UnixMilli(), func(active commitlog.Segment) bool { return active.End <= evictTo })
 	checkpoint := p.checkpointDue || log.OwesSummary()

@@ -1,8 +1,11 @@
 package tiers
 
 import (
+	"errors"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -10,6 +13,7 @@ import (
 
 	"varve/test/fixture"
 	"varve/test/harness"
+	"varve/wire/batch"
 )
 
 func (h *history) awaitUpload(t *testing.T) {
@@ -73,5 +77,59 @@ func TestANodeWithoutTieringDiscardsNoArchive(t *testing.T) {
 	node.Settings["remote.log.storage.system.enable"] = "false"
 	h.restart(t)
 	h.writeBlocks(t, 2, 0)
+	h.requireContent(t)
+}
+
+func TestWhatAStopOfTieringLeavesSurvivesElectionsAndCanBeCopied(t *testing.T) {
+	t.Parallel()
+	bucket := t.TempDir()
+	cluster := fixture.StartCluster(t, 3, harness.Options{Store: harness.FolderStore(bucket), Settings: harness.Settings{"varve.archive.delete.delay.ms": "0"}})
+	admin := fixture.Admin(t, cluster.Node(1))
+	_, err := admin.CreateTopic(fixture.Context(t), 1, 1, map[string]*string{"varve.archive.lag.ms": new("100")}, "events")
+	require.NoError(t, err)
+	h := &history{Partition: fixture.Partition{Topic: "events"}}
+	// The first of the replicas must be the leader, or the only one.
+	place := func(replicas ...int32) {
+		moved, err := admin.AlterPartitionAssignments(fixture.Context(t), kadm.AlterPartitionAssignmentsReq{"events": {0: replicas}})
+		require.NoError(t, errors.Join(err, moved.Error()))
+		h.node = cluster.Node(replicas[0])
+		fixture.Eventually(t, func(c require.TestingT) {
+			topics, err := fixture.Admin(t, h.node).ListTopics(fixture.Context(t), "events")
+			require.NoError(c, err)
+			require.ElementsMatch(c, replicas, topics["events"].Partitions[0].ISR)
+		})
+		h.reconnect(t)
+	}
+	writeTen := func() {
+		h.write(t, batch.Build(slices.Repeat([]batch.Record{{Timestamp: time.Now().UnixMilli(), Value: []byte("x")}}, 10)...))
+		h.awaitUpload(t)
+	}
+	tier := func(on string) {
+		fixture.AlterTopic(t, h.node, h.Topic, harness.Settings{"remote.storage.enable": on, "remote.log.delete.on.disable": "true"})
+	}
+	stop := func(start int64) {
+		tier("false")
+		fixture.Eventually(t, func(t require.TestingT) {
+			require.Equal(t, start, h.Offset(t, fixture.Earliest))
+			require.Empty(t, harness.Files(filepath.Join(bucket, "segments")))
+		})
+		h.start = start
+	}
+
+	place(1)
+	writeTen()
+	place(1, 2) // which starts at the archive's end
+	writeTen()
+	stop(10)
+	place(2)
+	h.requireContent(t)
+
+	// Now the archive that is discarded starts inside a batch.
+	tier("true")
+	h.awaitUpload(t)
+	deleted, err := admin.DeleteRecords(fixture.Context(t), kadm.Offsets{"events": {0: {At: 15}}})
+	require.NoError(t, errors.Join(err, deleted.Error()))
+	stop(15)
+	place(3)
 	h.requireContent(t)
 }

@@ -148,17 +148,22 @@ func compilePattern(pattern string) (*regexp.Regexp, error) {
 	return compiled, nil
 }
 
-// steps is about how many instructions an expression compiles to.
+// steps is about how many instructions an expression compiles to. The parser bounds repetitions, so it cannot overflow.
 func steps(re *syntax.Regexp) int {
 	n := 0
 	for _, sub := range re.Sub {
 		n += steps(sub)
 	}
-	if re.Op == syntax.OpLiteral {
-		n = len(re.Rune)
+	switch re.Op {
+	case syntax.OpLiteral:
+		return len(re.Rune)
+	case syntax.OpConcat:
+		return n
+	case syntax.OpCapture:
+		return n + 2
+	case syntax.OpRepeat:
+		return n * max(re.Min, re.Max, 1)
+	default:
+		return n + 1
 	}
-	if re.Op == syntax.OpRepeat {
-		n *= max(re.Min, re.Max)
-	}
-	return max(n, 1)
 }

@@ -170,6 +170,9 @@ func (f *fetcher) nextRequest() *kmsg.FetchRequest {
 			p := kmsg.NewFetchRequestTopicPartition()
 			p.Partition, p.FetchOffset, p.PartitionMaxBytes = id.Index, int64(at.Offset), int32(f.Settings.ReplicaFetchMaxBytes)
 			p.CurrentLeaderEpoch, p.LastFetchedEpoch = int32(at.LeaderEpoch), int32(at.LastEpoch)
+			if at.Discarding {
+				p.LogStartOffset = int64(at.Start)
+			}
 			if !entry.inSession || entry.asked != at {
 				wire.SetOffsets(&p.UnknownTags, wire.CleanedTag, at.Cleaned)
 				r.Topics = append(r.Topics, kmsg.FetchRequestTopic{TopicID: id.Topic, Partitions: []kmsg.FetchRequestTopicPartition{p}})
