@@ -74,8 +74,12 @@ func (c *Cache) forceRoom(size int64) bool {
 
 func (c *Cache) graceOf(it *item) time.Duration {
 	usual := grace
-	if fit := c.budget / max(it.size(), 1); !it.unread && fit < int64(grace/gracePerChunk) {
-		usual = time.Duration(max(fit, 1)) * gracePerChunk
+	switch fit := c.budget / max(it.size(), 1); {
+	case it.unread:
+	case fit <= 1: // Every seek back to a chunk counts as a regret here, and patience would only slow the next.
+		return gracePerChunk
+	case fit < int64(grace/gracePerChunk):
+		usual = time.Duration(fit) * gracePerChunk
 	}
 	return min(usual<<int(c.regrets/regretsPerDoubling), maxGrace)
 }

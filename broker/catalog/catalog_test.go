@@ -264,3 +264,12 @@ func TestOffsetsAreSavedOnChangeAndClampedOnlyByALaterCut(t *testing.T) {
 	save(nil)
 	require.Empty(t, load(), "a new coordinator must say that its groups are gone")
 }
+
+func TestOffsetsAreSavedOnlyOnceTheCatalogHasTheirTopic(t *testing.T) {
+	c := firstCluster(t)
+	keeper := c.keeper()
+	require.NoError(t, keeper.Publish(t.Context()))
+	c.create(kafka.OffsetsTopic)
+	require.NoError(t, keeper.Share(0, 0).Save(t.Context(), func() ([]Offset, error) { return []Offset{{Group: "readers"}}, nil }))
+	require.Len(t, c.current().Topics, 1)
+}

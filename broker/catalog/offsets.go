@@ -49,9 +49,11 @@ func readOffsets(ctx context.Context, source inspect.Source, name string) (saved
 // Share saves the offsets of one coordinator: one partition of the offsets topic under one leader epoch. It takes one
 // call at a time.
 type Share struct {
-	config Config
-	prefix string
-	next   layout.Serial
+	keeper    *Keeper
+	config    Config
+	partition int32
+	prefix    string
+	next      layout.Serial
 	// known says that the last object of the series is name, or that there is none, and that it holds saved.
 	known  bool
 	name   string
@@ -62,7 +64,7 @@ type Share struct {
 // Share returns the writer for a leader epoch. There must never be two for one partition and epoch.
 func (k *Keeper) Share(partition int32, epoch kafka.LeaderEpoch) *Share {
 	generation := int32(k.config.Image().Cluster().Generation)
-	return &Share{config: k.config, prefix: offsetsPrefix(partition), next: layout.Serial{Generation: generation, Epoch: epoch}}
+	return &Share{keeper: k, config: k.config, partition: partition, prefix: offsetsPrefix(partition), next: layout.Serial{Generation: generation, Epoch: epoch}}
 }
 
 // Save writes what take returns, which must be sorted, if that is not what the bucket holds.
@@ -82,6 +84,12 @@ func (s *Share) Save(ctx context.Context, take func() ([]Offset, error)) error {
 	}
 	if s.known && slices.Equal(offsets, s.saved) {
 		return nil
+	}
+	// A restore reloads offsets only into a topic that it has brought back.
+	if topic := s.config.Image().Topic(kafka.OffsetsTopic); topic != nil {
+		if err := s.keeper.Introduce(ctx, kafka.PartitionID{Topic: topic.ID, Index: s.partition}); err != nil {
+			return err
+		}
 	}
 	name := s.prefix + s.next.String()
 	s.next, s.known = s.next.Next(), false
