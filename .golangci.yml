@@ -4,6 +4,7 @@ run:
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, exptostd, intrange, misspell, modernize, nilerr, unconvert, unparam, usestdlibvars, wastedassign]
+  disable: [govet] # go vet is a step of its own
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -38,7 +38,7 @@ func (m *machine) convert(g *group) ([]consumer.Record, error) {
 	}
 	var members []consumer.ClassicMember
 	for _, mem := range g.inOrder() {
-		members = append(members, mem.profile.asGuest(Identity{mem.id, mem.instance}))
+		members = append(members, mem.asGuest(Identity{mem.id, mem.instance}))
 		members[len(members)-1].Assignment = mem.assignment
 	}
 	return consumer.FromClassic(env.Topics, g.id, g.generation, members)

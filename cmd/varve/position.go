@@ -19,7 +19,7 @@ func (s *session) locate(flag, where string, topics ...string) (kadm.ListedOffse
 	}
 	starts, err := s.admin.ListStartOffsets(s.ctx, topics...)
 	starts.Each(func(o kadm.ListedOffset) {
-		o.Offset = max(o.Offset, int64(at.offset))
+		o.Offset = max(o.Offset, at.offset)
 		starts[o.Topic][o.Partition] = o
 	})
 	return starts, err

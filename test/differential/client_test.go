@@ -68,13 +68,13 @@ func (c *client) ask(when string, request kmsg.Request) kmsg.Response {
 }
 
 // list is ask for a request that lists all there is. Other scripts' things are left out of the comparison.
-func (c *client) list(when string, request kmsg.Request) kmsg.Response {
-	return c.record(when, c.settled(request), true)
+func (c *client) list(when string, request kmsg.Request) {
+	c.record(when, c.settled(request), true)
 }
 
 // askOnce is ask for a request to which "try again" may be the answer for good.
-func (c *client) askOnce(when string, request kmsg.Request) kmsg.Response {
-	return c.record(when, c.exchange(request), false)
+func (c *client) askOnce(when string, request kmsg.Request) {
+	c.record(when, c.exchange(request), false)
 }
 
 // peek sends a request whose reply is not compared, at the newest version.

@@ -62,8 +62,8 @@ func (b bucket) awaitCatalog(t *testing.T, prefix, text string) {
 	})
 }
 
-func numbered(prefix string, from, until int) (values []string) {
-	for n := from; n < until; n++ {
+func numbered(prefix string, count int) (values []string) {
+	for n := range count {
 		values = append(values, fmt.Sprint(prefix, n))
 	}
 	return values

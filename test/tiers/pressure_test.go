@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -25,9 +24,9 @@ func limitedLogs(bucket *s3test.Server) harness.Options {
 	return harness.Options{Store: bucket.URL(), Settings: harness.Settings{"varve.log.bytes": strconv.Itoa(logLimit)}}
 }
 
-// fill writes blocks until one is refused as a full disk's, and returns how many were taken.
-func (h *history) fill(t *testing.T, atMost int) int {
-	for taken := range atMost {
+// fill writes blocks until one is refused as a full disk's.
+func (h *history) fill(t *testing.T, atMost int) {
+	for range atMost {
 		value := make([]byte, blockBytes)
 		_, _ = rand.NewChaCha8([32]byte{byte(h.end), 1}).Read(value)
 		b := batch.Build(batch.Record{Timestamp: time.Now().UnixMilli(), Value: value})
@@ -37,27 +36,11 @@ func (h *history) fill(t *testing.T, atMost int) int {
 			require.ErrorIs(t, refusal, kerr.KafkaStorageError)
 			require.True(t, kerr.IsRetriable(refusal))
 			require.Contains(t, *answer.ErrorMessage, "is full")
-			return taken
+			return
 		}
 		h.took(t, b, answer.BaseOffset)
 	}
 	require.FailNow(t, "the disk never filled")
-	return atMost
-}
-
-// awaitCommitRecord waits for the record of the last root in the bucket, without which no local copy may go.
-func awaitCommitRecord(t *testing.T, bucket *s3test.Server) {
-	fixture.Eventually(t, func(t require.TestingT) {
-		objects, err := bucket.Objects()
-		require.NoError(t, err)
-		last := map[string]string{}
-		for _, object := range objects {
-			area, rest, _ := strings.Cut(object.Name, "/")
-			last[area] = rest
-		}
-		require.NotEmpty(t, last["commits"])
-		require.Equal(t, last["manifests"], last["commits"])
-	})
 }
 
 // outlastOutage fills a disk that has room for about that many blocks, while the bucket is down.
@@ -66,7 +49,6 @@ func outlastOutage(t *testing.T, node *harness.Node, bucket *s3test.Server, room
 	old, h := newHistory(t, node, "old", harness.Settings{"varve.archive.lag.ms": "100"}), newHistory(t, node, "new", nil)
 	old.writeBlocks(t, room/2, 0)
 	old.awaitUpload(t)
-	awaitCommitRecord(t, bucket)
 	require.Zero(t, old.Offset(t, fixture.EarliestLocal))
 
 	bucket.SetOutage(s3test.Refuse)

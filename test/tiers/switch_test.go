@@ -16,8 +16,14 @@ import (
 	"varve/wire/batch"
 )
 
+// awaitUpload waits until all that the node leads is in the bucket, with its commit records.
 func (h *history) awaitUpload(t *testing.T) {
-	fixture.Eventually(t, func(t require.TestingT) { require.Equal(t, h.end-1, h.Offset(t, fixture.LatestTiered)) })
+	fixture.Eventually(t, func(t require.TestingT) {
+		require.Equal(t, h.end-1, h.Offset(t, fixture.LatestTiered))
+		unarchived, err := h.node.Metric("varve_log_unarchived_bytes")
+		require.NoError(t, err)
+		require.Zero(t, unarchived)
+	})
 }
 
 func TestTieringIsSwitchedOnPausedAndOffOnALiveTopic(t *testing.T) {
