@@ -8,6 +8,8 @@ import (
 
 	"varve/objectstore"
 	"varve/objectstore/faulty"
+	"varve/tiering/layout"
+	"varve/tiering/manifest"
 )
 
 func TestNewLeaderSweepsWhatACrashLeftWithoutAnotherUpload(t *testing.T) {
@@ -85,5 +87,22 @@ func TestNothingIsDeletedWhilePaused(t *testing.T) {
 	require.Zero(t, w.store.Counts().ByOp[objectstore.OpDelete])
 	paused = false
 	w.settle(writer, keepAll)
+	w.requireNoOrphan()
+}
+
+func TestACommitRecordThatIsWrittenAgainLateGoesWithTheNextGarbage(t *testing.T) {
+	w, s := newWorld(t), newSource(1, 3, 100)
+	writer := w.elect()
+	appendBatch := func(i int) {
+		_, err := writer.Append(t.Context(), w.pointer, s.sealed(i, i+1), w.now)
+		require.NoError(t, err)
+		w.settle(writer, keepAll)
+	}
+	appendBatch(0)
+	first, err := layout.ParseSerial(w.pointer.Root)
+	require.NoError(t, err)
+	appendBatch(1)
+	require.NoError(t, w.bucket.Create(t.Context(), layout.Commits.Name(w.id, first), manifest.EncodeRecord(first)))
+	appendBatch(2)
 	w.requireNoOrphan()
 }

@@ -16,6 +16,8 @@ import (
 type deleter struct {
 	archive *Archive
 	names   []string
+	// lastRecord is the newest commit record that it has been given as garbage.
+	lastRecord string
 }
 
 func (d *deleter) add(ctx context.Context, names ...string) error {
@@ -92,7 +94,9 @@ func (w *Writer) discard(ctx context.Context, d *deleter, g manifest.Garbage) er
 	case manifest.Page:
 		return d.add(ctx, name)
 	case manifest.Commit:
-		return d.add(ctx, layout.Commits.Name(w.id, g.Serial), name)
+		record := layout.Commits.Name(w.id, g.Serial)
+		d.lastRecord = max(d.lastRecord, record)
+		return d.add(ctx, record, name)
 	case manifest.Gap:
 		for _, area := range layout.Areas() {
 			if err := d.addListed(ctx, area.Partition(w.id), area.Name(w.id, g.Serial), area.Name(w.id, g.Until)); err != nil {
@@ -103,6 +107,18 @@ func (w *Writer) discard(ctx context.Context, d *deleter, g manifest.Garbage) er
 	default:
 		return fmt.Errorf("garbage of kind %d: %w", g.Kind, segment.ErrNewerFormat)
 	}
+}
+
+// discardStragglers deletes the commit records before those that d has deleted. Any leader may write a root's record,
+// so one that was frozen can bring back a record that is long gone.
+func (w *Writer) discardStragglers(ctx context.Context, d *deleter) error {
+	if d.lastRecord == "" {
+		return nil
+	}
+	if err := d.addListed(ctx, layout.Commits.Partition(w.id), "", d.lastRecord); err != nil {
+		return err
+	}
+	return d.flush(ctx)
 }
 
 // discardContents deletes what a page or a list refers to. That is gone before the page or list itself goes, so a

@@ -78,6 +78,9 @@ func (w *Writer) collect(ctx context.Context, p segment.Pointer, now time.Time) 
 	if err := d.flush(ctx); err != nil {
 		return p, err
 	}
+	if err := w.discardStragglers(ctx, &d); err != nil {
+		return p, err
+	}
 	next := p
 	next.Garbage, next.GarbageSince = len(left), 0
 	if len(left) > 0 {

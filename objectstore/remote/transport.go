@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -40,6 +41,10 @@ func (p Patience) Tune(t *http.Transport) {
 		conn, err := dialer.DialContext(ctx, network, address)
 		if err != nil {
 			return nil, err
+		}
+		// Left to linger, the kernel would deliver an abandoned write whenever the network healed, perhaps after its sweep.
+		if err := conn.(*net.TCPConn).SetLinger(0); err != nil {
+			return nil, errors.Join(err, conn.Close())
 		}
 		return stallConn{conn, p.Stall}, nil
 	}
