@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"varve/objectstore/remote"
 )
@@ -34,3 +35,6 @@ func newRetryer(backoff time.Duration) aws.Retryer {
 	// Racing conditional writes get this code, and the next attempt learns who won.
 	return retry.AddWithErrorCodes(standard, "ConditionalRequestConflict")
 }
+
+// retryDenials is for the request that makes an object appear. MinIO denies it if a delete removes its folder meanwhile.
+func retryDenials(o *sdk.Options) { o.Retryer = retry.AddWithErrorCodes(o.Retryer, "AccessDenied") }

@@ -96,7 +96,7 @@ func TestMissingCredentialsAreExplained(t *testing.T) {
 
 func TestPassingFailuresAreRetriedAndLastingOnesEnd(t *testing.T) {
 	server, store := start(t)
-	for code, status := range map[string]int{"SlowDown": 503, "InternalError": 500, "ConditionalRequestConflict": 409} {
+	for code, status := range map[string]int{"SlowDown": 503, "InternalError": 500, "ConditionalRequestConflict": 409, "AccessDenied": 403} {
 		var attempts atomic.Int32
 		server.SetInterceptor(func(w http.ResponseWriter, r *http.Request) bool {
 			return attempts.Add(1) < remote.MaxAttempts && refuse(status, code)(w, r)

@@ -46,7 +46,7 @@ func (s *Store) putWhole(ctx context.Context, name string, body *io.SectionReade
 		Bucket: &s.bucket, Key: s.key(name), Body: body, ContentLength: new(body.Size()),
 		ChecksumCRC32C: sum.crc32c, ContentMD5: sum.md5, IfNoneMatch: ifNoneMatch,
 		StorageClass: remote.ClassFor(s.class, body.Size()), ServerSideEncryption: s.encryption, SSEKMSKeyId: s.kmsKey,
-	}, unsignedPayload)
+	}, unsignedPayload, retryDenials)
 	return err
 }
 
@@ -66,7 +66,7 @@ func (s *Store) putInParts(ctx context.Context, name string, body io.ReaderAt, s
 		_, err = s.client.CompleteMultipartUpload(ctx, &sdk.CompleteMultipartUploadInput{
 			Bucket: &s.bucket, Key: s.key(name), UploadId: upload.UploadId,
 			MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
-		})
+		}, retryDenials)
 	}
 	if err != nil {
 		// Parts are billed until the upload is aborted. If this fails too, the bucket's lifecycle rule takes them.

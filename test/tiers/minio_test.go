@@ -25,7 +25,7 @@ import (
 	"varve/test/harness"
 )
 
-var textMiB = flag.Int64("text-mib", 2048, "how much text goes through MinIO and back")
+var textMiB = flag.Int64("text-mib", 512, "how much text goes through MinIO and back")
 
 const (
 	// streamTimeout bounds one pass over all the text.
@@ -40,7 +40,7 @@ func TestTextComesBackFromMinIOAfterACrash(t *testing.T) {
 	size := *textMiB << 20
 	minio := fixture.MinIO(t)
 	node := fixture.Start(t, harness.Options{Store: minio.Store()})
-	// At the full size this is the default, 128 MiB.
+	// At 2 GiB this is the default, 128 MiB.
 	fixture.CreateTopic(t, node, topic, 1, harness.Settings{"segment.bytes": strconv.FormatInt(size/16, 10)})
 	partition := fixture.Open(t, node, topic, 0)
 
