@@ -83,3 +83,14 @@ func (l *Log) RecordEpoch() error {
 	}
 	return nil
 }
+
+// RecordCommitted is [Log.Flush] for a log with segments, and also makes the committed offset durable.
+func (l *Log) RecordCommitted(committed kafka.Offset) error {
+	if err := l.Flush(committed); err != nil {
+		return err
+	}
+	if err := l.marks.update(true, func(*marks) {}); err != nil {
+		return l.locked(func() error { return l.failUnlessShortage(err) })
+	}
+	return nil
+}

@@ -90,7 +90,7 @@ func (p *Partition) slowest() (copied, cleaned kafka.Offset) {
 
 func (p *Partition) compact(ctx context.Context) error {
 	p.mu.Lock()
-	log, due := p.log, p.compacts()
+	log, due, committed := p.log, p.compacts(), p.highWatermark
 	var c commitlog.Compaction
 	if due {
 		c, due = p.nextCompaction(p.set.Now())
@@ -104,7 +104,11 @@ func (p *Partition) compact(ctx context.Context) error {
 		defer p.mu.Unlock()
 		return p.state != nil && p.topic.Compact && !p.uploads() && (c.PurgeBelow == 0 || !p.hasArchive())
 	}
-	err := log.Compact(ctx, c)
+	// After a power cut, a high watermark from before the pass would hide the records that displace those below it.
+	err := log.RecordCommitted(committed)
+	if err == nil {
+		err = log.Compact(ctx, c)
+	}
 	if errors.Is(err, commitlog.ErrMoved) {
 		err = nil
 	}

@@ -20,6 +20,12 @@ func TestSeedsKeepThePromisesAndReachEveryBranch(t *testing.T) {
 	require.Less(t, summary.Reached[permittedLoss], seeds/5, "too many runs may lose records for the checks to mean much")
 }
 
+// Every replica of a locally compacted topic loses power after a pass.
+func TestTheHighWatermarkIsNotLeftBehindCompaction(t *testing.T) {
+	t.Parallel()
+	require.Nil(t, Run(Options{Seed: 1775}).Violation)
+}
+
 func TestOneSeedGivesOneTrace(t *testing.T) {
 	t.Parallel()
 	traces := map[string]bool{}
