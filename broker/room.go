@@ -44,12 +44,11 @@ func (n *Node) watchRoom(logDir string) error {
 func (n *Node) measureRoom(logDir string) (replica.Room, error) {
 	total, free, err := disk.Space(logDir)
 	s := n.settings.At(n.metadata.Image())
-	reserve := cmp.Or(s.DiskReserve, min(total/reserveShare, maxReserveBytes))
-	reserve = min(reserve, total) // which keeps the products below in range
-	room := replica.Room{Left: free - reserve, Wanted: wantedReserves * reserve, Overdraft: reserve / 2}
+	reserve := cmp.Or(s.DiskReserve, usualReserve(total))
+	reserve = min(reserve, total) // which keeps its multiples in range
+	room := roomOf(free-reserve, reserve)
 	if limit := s.LogBytes; limit > 0 {
-		reserve = min(limit/reserveShare, maxReserveBytes)
-		own := replica.Room{Left: limit - n.replicas.LocalBytes(), Wanted: wantedReserves * reserve, Overdraft: reserve / 2}
+		own := roomOf(limit-n.replicas.LocalBytes(), usualReserve(limit))
 		short := max(room.Wanted-room.Left, own.Wanted-own.Left)
 		if own.Left < room.Left {
 			room = own
@@ -57,4 +56,10 @@ func (n *Node) measureRoom(logDir string) (replica.Room, error) {
 		room.Wanted = room.Left + short
 	}
 	return room, err
+}
+
+func usualReserve(size int64) int64 { return min(size/reserveShare, maxReserveBytes) }
+
+func roomOf(left, reserve int64) replica.Room {
+	return replica.Room{Left: left, Wanted: wantedReserves * reserve, Overdraft: reserve / 2}
 }

@@ -99,7 +99,7 @@ func (s *Set) hurryUploads(bytes int64, full bool) {
 	var active []holding
 	for _, p := range s.Partitions() {
 		p.withSegments(func(segments []commitlog.Segment) {
-			if len(segments) == 0 || !p.topic.Tiered || p.topic.CopyDisabled {
+			if len(segments) == 0 || !p.uploads() {
 				return
 			}
 			last := segments[len(segments)-1]
