@@ -59,7 +59,7 @@ func nodeVerb(cmd *cobra.Command, adapt func(*settings.Broker) (*settings.Broker
 		if err != nil {
 			return err
 		}
-		return serve(cmd, config, warnings)
+		return profiled(config.ProfileDir, func() error { return serve(cmd, config, warnings) })
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false

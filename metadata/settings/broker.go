@@ -27,6 +27,8 @@ type Broker struct {
 	Voters []Voter
 	// DataDir and MetadataDir are absolute.
 	DataDir, MetadataDir string
+	// ProfileDir is empty unless the process is to be profiled.
+	ProfileDir string
 	// Store is the bucket's URL, not yet parsed. It is empty for the default, a folder inside DataDir.
 	Store string
 	// Restore is the generation that an empty cluster may take the store over from, or 0.

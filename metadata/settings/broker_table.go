@@ -70,6 +70,8 @@ func (b *Broker) nodeTable() []setting {
 				return nil
 			}),
 			doc: "The one folder for the log, the cache and, unless they are moved, metadata and the bucket. Only varve.data.dir may hold a comma. Flag: --data-dir."},
+		{name: "varve.profile.dir", value: text(&b.ProfileDir),
+			doc: "A folder in which a clean stop leaves cpu.pprof, for the whole run, and heap.pprof. Read them with go tool pprof."},
 		{name: "metadata.log.dir", value: text(&b.MetadataDir), synonyms: []synonym{{name: "varve.metadata.dir"}},
 			doc: "The folder for raft state; by default inside the data folder. Flag: --metadata-dir."},
 		{name: "varve.store", value: text(&b.Store),
