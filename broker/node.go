@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"varve/broker/api"
+	"varve/broker/audit"
 	"varve/broker/console"
 	"varve/broker/group"
 	"varve/broker/pause"
@@ -36,6 +37,7 @@ type Node struct {
 	metadata *metadata.Store
 	replicas *replica.Set
 	server   *api.Server
+	audit    *audit.Log
 
 	groups       *group.Coordinator
 	offsets      offsetLogs
@@ -69,6 +71,9 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.listen(); err != nil {
 		return err
 	}
+	if err := n.openAudit(); err != nil {
+		return err
+	}
 	if err := n.openMetadata(ctx); err != nil {
 		return err
 	}
@@ -98,7 +103,7 @@ func (n *Node) start(ctx context.Context) error {
 		}
 	}
 	n.server, err = api.New(api.Config{Settings: n.settings, Metadata: n.metadata, Replicas: n.replicas, Groups: n.groups,
-		Transactions: n.transactions, Relay: n.relay, LogDir: data.logDir, Logger: n.logger, Meter: n.meter})
+		Transactions: n.transactions, Relay: n.relay, Audit: n.audit, LogDir: data.logDir, Logger: n.logger, Meter: n.meter})
 	if err != nil {
 		return err
 	}

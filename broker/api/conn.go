@@ -16,6 +16,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/auth"
 	"varve/wire"
 	"varve/wire/kafka"
 )
@@ -41,7 +42,7 @@ type conn struct {
 
 func (s *Server) serveConn(socket net.Conn, listener string) {
 	host, _, _ := net.SplitHostPort(socket.RemoteAddr().String())
-	c := &conn{Server: s, call: call{ctx: s.ctx, host: host, listener: listener}, socket: socket, writer: wire.NewWriter(socket)}
+	c := &conn{Server: s, call: call{ctx: s.ctx, host: host, listener: listener, principal: auth.Anonymous}, socket: socket, writer: wire.NewWriter(socket)}
 	policy := wire.Policy{Budget: s.budget, MaxFrameBytes: s.settings.SocketRequestMaxBytes, Idle: s.settings.ConnectionsMaxIdle, Admit: c.admit}
 	if c.served = s.endpoints; listener == peerListener {
 		c.served, policy.Budget = s.peerEndpoints, s.peerBudget

@@ -16,6 +16,8 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"golang.org/x/time/rate"
 
+	"varve/broker/audit"
+	"varve/broker/auth"
 	"varve/broker/group"
 	"varve/broker/replica"
 	"varve/broker/txn"
@@ -35,6 +37,7 @@ type Config struct {
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator
 	Relay        *relay.Relay
+	Audit        *audit.Log
 	// LogDir is the folder that DescribeLogDirs speaks of.
 	LogDir string
 	Logger *slog.Logger
@@ -49,6 +52,7 @@ type Server struct {
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
 	relay        *relay.Relay
+	audit        *audit.Log
 	logDir       string
 	logger       *slog.Logger
 	metrics      metrics
@@ -72,7 +76,7 @@ type Server struct {
 func New(config Config) (*Server, error) {
 	s := &Server{
 		settings: config.Settings, metadata: config.Metadata, replicas: config.Replicas, groups: config.Groups,
-		transactions: config.Transactions, relay: config.Relay, logDir: config.LogDir, logger: config.Logger,
+		transactions: config.Transactions, relay: config.Relay, audit: config.Audit, logDir: config.LogDir, logger: config.Logger,
 		endpoints:     indexByKey(table()),
 		peerEndpoints: indexByKey(peerTable()),
 		budget:        wire.NewBudget(config.Settings.QueuedMaxRequestBytes),
@@ -143,6 +147,13 @@ type call struct {
 	host string
 	// listener is the name of the listener that the client reached.
 	listener string
+	// principal is who the client has shown itself to be. It is fixed before any request but a login's is served.
+	principal auth.Principal
+}
+
+// actor names the client in the audit log.
+func (c *call) actor() audit.Actor {
+	return audit.Actor{Principal: string(c.principal), Host: c.host, Listener: c.listener, ClientID: c.clientID}
 }
 
 // find returns the partition that a request names, by topic id if byID.

@@ -32,6 +32,8 @@ type Change struct {
 	Configs bool
 	// Cluster covers the cluster, controller, voters and producer-id keys.
 	Cluster bool
+	// Access covers users, ACLs and quotas.
+	Access bool
 }
 
 // Load returns the image of a keyspace that holds just these keys at the revision.
@@ -121,6 +123,8 @@ func (m *Image) apply(event Event, change *Change) (err error) {
 		err = m.applyArchive(name, event, change)
 	case tombstonesPrefix:
 		err = m.applyTombstone(name, event, change)
+	default:
+		err = m.applyAccess(event, change)
 	}
 	return err
 }

@@ -27,6 +27,9 @@ type Image struct {
 	tombstones   tree[kafka.TopicID, Tombstone]
 	partitions   tree[kafka.PartitionID, Partition]
 	archives     tree[kafka.PartitionID, Archive]
+	users        roster[User]
+	acls         roster[ACL]
+	quotas       roster[Quota]
 }
 
 func compareTopicIDs(a, b kafka.TopicID) int { return bytes.Compare(a[:], b[:]) }
@@ -43,6 +46,9 @@ func NewImage() *Image {
 		tombstones:   newTree[kafka.TopicID, Tombstone](compareTopicIDs),
 		partitions:   newTree[kafka.PartitionID, Partition](kafka.PartitionID.Compare),
 		archives:     newTree[kafka.PartitionID, Archive](kafka.PartitionID.Compare),
+		users:        newRoster[User](),
+		acls:         newRoster[ACL](),
+		quotas:       newRoster[Quota](),
 	}
 }
 
@@ -51,6 +57,7 @@ func (m *Image) clone() *Image {
 	next.brokers, next.live, next.configs = m.brokers.clone(), m.live.clone(), m.configs.clone()
 	next.topics, next.topicsByID, next.tombstones = m.topics.clone(), m.topicsByID.clone(), m.tombstones.clone()
 	next.partitions, next.archives, next.groupConfigs = m.partitions.clone(), m.archives.clone(), m.groupConfigs.clone()
+	next.users, next.acls, next.quotas = m.users.clone(), m.acls.clone(), m.quotas.clone()
 	return &next
 }
 

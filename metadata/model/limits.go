@@ -18,6 +18,13 @@ const (
 	MaxConfiguredGroups     = 10_000
 	MaxConfiguredGroupBytes = 1024
 
+	// MaxUsers, MaxACLs and MaxQuotas bound what every node holds in memory, and each copy of the catalog.
+	MaxUsers  = 10_000
+	MaxACLs   = 50_000
+	MaxQuotas = 20_000
+	// MaxAccessNameBytes bounds each name in a user, an ACL or a quota. It leaves room for a certificate's subject.
+	MaxAccessNameBytes = 512
+
 	// A restore moves leader epochs and producer ids on by these steps, which are far more than a cluster uses up
 	// without writing to its bucket: a million elections in one partition, and a million million producers.
 	restoredEpochStep    = 1 << 20
