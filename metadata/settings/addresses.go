@@ -94,22 +94,24 @@ func listenerList(field *[]Listener) value {
 			if slices.ContainsFunc(*field, func(l Listener) bool { return l.Name == name }) {
 				return fmt.Errorf("two listeners are called %s", name)
 			}
-			*field = append(*field, Listener{name, Endpoint{Host: host, Port: port}})
+			*field = append(*field, Listener{Name: name, Endpoint: Endpoint{Host: host, Port: port}})
 		}
 		return nil
 	})
 }
 
-func protocolMap(field *map[string]string) value {
+func protocolMap(field *map[string]Protocol) value {
 	return custom(kmsg.ConfigTypeString, func(text string) error {
-		*field = map[string]string{}
+		*field = map[string]Protocol{}
 		for _, item := range splitList(strings.ToUpper(text)) {
 			name, protocol, found := strings.Cut(item, ":")
 			name = strings.TrimSpace(name)
 			if _, repeated := (*field)[name]; !found || repeated {
 				return fmt.Errorf("write each listener once, as NAME:PROTOCOL, not %.80q", item)
 			}
-			(*field)[name] = strings.TrimSpace(protocol)
+			if (*field)[name] = Protocol(strings.TrimSpace(protocol)); !(*field)[name].known() {
+				return fmt.Errorf("the protocol of %.80s must be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL", name)
+			}
 		}
 		return nil
 	})

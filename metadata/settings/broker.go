@@ -39,6 +39,7 @@ type Broker struct {
 	Listeners                   []Listener
 	HTTP, View                  Endpoint
 	Replication, Raft, Metadata Endpoint
+	PeerTLS                     PeerTLS
 
 	SocketRequestMaxBytes int
 	QueuedMaxRequestBytes int64
@@ -123,7 +124,7 @@ func (b *Broker) ReplicationFactor(brokers int) int16 {
 }
 
 // finish derives what depends on several settings, and refuses those that contradict each other.
-func (b *Broker) finish() (warnings []string, err error) {
+func (b *Broker) finish(layers [][]assignment) (warnings []string, err error) {
 	if b.DataDir, err = filepath.Abs(b.DataDir); err != nil {
 		return nil, fmt.Errorf("finding the data folder: %w", err)
 	}
@@ -140,7 +141,7 @@ func (b *Broker) finish() (warnings []string, err error) {
 	if err := b.checkTogetherAtStart(); err != nil {
 		return nil, err
 	}
-	return b.resolveNetwork()
+	return b.resolveNetwork(layers)
 }
 
 func (b *Broker) checkTogetherAtStart() error {

@@ -38,7 +38,7 @@ func Load(sources Sources) (b *Broker, warnings []string, err error) {
 	warned := map[string]bool{}
 	for _, layer := range layers {
 		for _, a := range layer {
-			if known[a.name] {
+			if _, _, forListener := cutListenerPrefix(a.name); known[a.name] || forListener {
 				continue
 			}
 			warning, err := judgeUnknown(a, slices.Sorted(maps.Keys(known)))
@@ -60,7 +60,8 @@ func Load(sources Sources) (b *Broker, warnings []string, err error) {
 			warnings = append(warnings, fmt.Sprintf("%s has no effect. %s", row.name, row.doc))
 		}
 	}
-	more, err := b.finish()
+	b.network.noPeers = sources.Replay
+	more, err := b.finish(layers)
 	if err != nil {
 		return nil, nil, err
 	}

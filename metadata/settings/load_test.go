@@ -27,11 +27,19 @@ func file(t *testing.T, content string) string {
 	return path
 }
 
+func endpoints(b *settings.Broker) map[string]settings.Endpoint {
+	byName := map[string]settings.Endpoint{}
+	for _, l := range b.Listeners {
+		byName[l.Name] = l.Endpoint
+	}
+	return byName
+}
+
 func TestDefaults(t *testing.T) {
 	b, warnings, err := settings.Load(settings.Sources{File: file(t, "")})
 	require.NoError(t, err)
 	require.Empty(t, warnings)
-	require.Equal(t, []settings.Listener{{Name: "PLAINTEXT", Endpoint: settings.Endpoint{Host: "127.0.0.1", Port: 9092, AdvertisedHost: "127.0.0.1"}}}, b.Listeners)
+	require.Equal(t, map[string]settings.Endpoint{"PLAINTEXT": {Host: "127.0.0.1", Port: 9092, AdvertisedHost: "127.0.0.1"}}, endpoints(b))
 	require.Equal(t, "127.0.0.1:9646", b.Raft.Address())
 	require.Equal(t, filepath.Join(b.DataDir, "metadata"), b.MetadataDir)
 	require.True(t, b.HoldsPartitions)
@@ -63,8 +71,8 @@ func TestAKafkaFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 			require.Equal(t, "/var/lib/kafka", b.DataDir)
 			require.EqualValues(t, 6, b.NumPartitions)
 			require.False(t, b.AutoCreateTopics)
-			require.Equal(t, []settings.Listener{{Name: "PLAINTEXT", Endpoint: settings.Endpoint{
-				Host: "localhost", Port: 19092, AdvertisedHost: "localhost", AdvertisedPort: 29092}}}, b.Listeners)
+			require.Equal(t, map[string]settings.Endpoint{"PLAINTEXT": {
+				Host: "localhost", Port: 19092, AdvertisedHost: "localhost", AdvertisedPort: 29092}}, endpoints(b))
 			topic := b.Topic("t", nil, 1)
 			require.EqualValues(t, 48*3600*1000, topic.RetentionMs)
 			require.True(t, topic.LogAppendTime)
@@ -121,11 +129,11 @@ func TestRefusals(t *testing.T) {
 		`log.dirs=C:\users`:                         "backslash",
 		"n\x00u\x00m\x00":                           "UTF-8",
 		"=3":                                        "line 1 is not KEY=VALUE",
-		"listeners=SSL://localhost:9093":            "only PLAINTEXT",
-		"listeners=OUTER_SASL://localhost:9093":     "only PLAINTEXT",
-		"listeners=A://localhost:1\nlistener.security.protocol.map=A:SASL_SSL": "asks for SASL_SSL",
+		"listeners=SSL://localhost:9093":            "set ssl.keystore.location",
+		"listeners=OUTER_SASL://localhost:9093":     "add it to listener.security.protocol.map",
+		"listeners=A://localhost:1\nlistener.security.protocol.map=A:SASL_SSL": "listener A is SASL_SSL",
 		"authorizer.class.name=x.Y":                     "protection",
-		"listener.name.a.ssl.keystore.location=/k":      "protection",
+		"listener.name.a.ssl.keystore.location=/k":      "not in listeners",
 		"security.inter.broker.protocol=SSL":            "protection",
 		"varve.bind=10.0.0.1":                           "--insecure",
 		"varve.peer.bind=10.0.0.1":                      "--insecure",
@@ -153,10 +161,10 @@ func TestRefusals(t *testing.T) {
 func TestAddresses(t *testing.T) {
 	b := load(t, "varve.bind=0.0.0.0", "varve.insecure=true", "varve.peer.bind=10.0.0.5", "node.id=2", "voters=1=[::1]:7,2=h,3@::2",
 		"listeners=INNER://:9092,OUTER://:0", "advertised.listeners=INNER://varve:9092,OUTER://localhost:19092")
-	require.Equal(t, []settings.Listener{
-		{Name: "INNER", Endpoint: settings.Endpoint{Host: "0.0.0.0", Port: 9092, AdvertisedHost: "varve", AdvertisedPort: 9092}},
-		{Name: "OUTER", Endpoint: settings.Endpoint{Host: "0.0.0.0", AdvertisedHost: "localhost", AdvertisedPort: 19092}},
-	}, b.Listeners)
+	require.Equal(t, map[string]settings.Endpoint{
+		"INNER": {Host: "0.0.0.0", Port: 9092, AdvertisedHost: "varve", AdvertisedPort: 9092},
+		"OUTER": {Host: "0.0.0.0", AdvertisedHost: "localhost", AdvertisedPort: 19092},
+	}, endpoints(b))
 	require.Equal(t, settings.Endpoint{Host: "0.0.0.0", Port: 9644, AdvertisedHost: "varve"}, b.HTTP)
 	require.Equal(t, settings.Endpoint{Host: "10.0.0.5", Port: 9645, AdvertisedHost: "10.0.0.5"}, b.Replication)
 	require.Equal(t, []settings.Voter{{ID: 1, Host: "::1", Port: 7}, {ID: 2, Host: "h", Port: 9646}, {ID: 3, Host: "::2", Port: 9646}}, b.Voters)

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-const plaintext = "PLAINTEXT"
+const plaintext = string(Plaintext)
 
 // Endpoint is a port to listen on, and how others reach it.
 type Endpoint struct {
@@ -26,20 +26,18 @@ type Endpoint struct {
 // Address returns what to pass to net.Listen.
 func (e Endpoint) Address() string { return net.JoinHostPort(e.Host, strconv.Itoa(e.Port)) }
 
-// Listener is an endpoint for Kafka clients. They are told each broker's endpoint of the same name.
-type Listener struct {
-	Name string
-	Endpoint
-}
-
 // network holds the address settings as they were given.
 type network struct {
 	bind, advertise, peerBind, peerAdvertise string
 	insecure                                 bool
 	kafkaPort                                int
 	listeners, advertised                    []Listener
-	protocols                                map[string]string
+	protocols                                map[string]Protocol
 	controllerNames                          string
+	// defaults holds the settings that were given without a listener's prefix.
+	defaults Listener
+	// noPeers is set for a replay broker.
+	noPeers bool
 }
 
 func isWildcard(host string) bool {
@@ -58,7 +56,7 @@ func firstReachable(hosts ...string) string {
 }
 
 // resolveNetwork fills in every endpoint.
-func (b *Broker) resolveNetwork() ([]string, error) {
+func (b *Broker) resolveNetwork(layers [][]assignment) ([]string, error) {
 	n := b.network
 	for _, host := range []string{n.advertise, n.peerAdvertise} {
 		if host != "" && isWildcard(host) {
@@ -70,6 +68,9 @@ func (b *Broker) resolveNetwork() ([]string, error) {
 	}
 	warnings, err := b.resolveListeners()
 	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(b.configureListeners(layers), b.PeerTLS.check()); err != nil {
 		return nil, err
 	}
 	clientHost := firstReachable(n.advertise, n.bind, b.Listeners[0].AdvertisedHost)
@@ -87,16 +88,41 @@ func (b *Broker) resolveNetwork() ([]string, error) {
 		{"varve.peer.metadata.port", &b.Metadata, cmp.Or(n.peerBind, n.bind), peerHost},
 	} {
 		own.endpoint.Host, own.endpoint.AdvertisedHost = own.host, own.advertised
-		bound = append(bound, Listener{own.name, *own.endpoint})
+		bound = append(bound, Listener{Name: own.name, Endpoint: *own.endpoint})
 	}
-	return warnings, n.checkBound(bound)
+	return warnings, cmp.Or(b.checkExposure(), checkBound(bound))
 }
 
-func (n network) checkBound(bound []Listener) error {
-	for i, l := range bound {
-		if !isLoopback(l.Host) && !n.insecure {
-			return fmt.Errorf("%s is beyond loopback and has no authentication; on a network that you trust, pass --insecure", l.Address())
+// checkExposure refuses a port that another machine can reach, and that lets anybody in or shows them a password.
+func (b *Broker) checkExposure() error {
+	refuse := func(what string, e Endpoint, lack, cure string) error {
+		if isLoopback(e.Host) || b.network.insecure {
+			return nil
 		}
+		return fmt.Errorf("%s at %s is beyond loopback and %s; %s or, on a network that you trust, pass --insecure", what, e.Address(), lack, cure)
+	}
+	const open, clear = "has no authentication", "would take passwords in clear"
+	var err error
+	for _, l := range b.Listeners {
+		if !l.Authenticates() {
+			err = cmp.Or(err, refuse("listener "+l.Name, l.Endpoint, open, "use SASL_SSL, or SSL with ssl.client.auth=required,"))
+		} else if !l.Protocol.UsesTLS() {
+			err = cmp.Or(err, refuse("listener "+l.Name, l.Endpoint, clear, "use SASL_SSL"))
+		}
+	}
+	if _, encrypted := b.OperatorTLS(); !b.Authenticates() {
+		err = cmp.Or(err, refuse("HTTP", b.HTTP, open, "give the node a listener that authenticates"))
+	} else if !encrypted {
+		err = cmp.Or(err, refuse("HTTP", b.HTTP, clear, "set ssl.keystore.location"))
+	}
+	if !b.PeerTLS.Enabled() && !b.network.noPeers {
+		err = cmp.Or(err, refuse("replication", b.Replication, open, "set varve.peer.tls.ca.file, or for a node by itself --peer-bind 127.0.0.1,"))
+	}
+	return err
+}
+
+func checkBound(bound []Listener) error {
+	for i, l := range bound {
 		if l.AdvertisedHost == "" {
 			return fmt.Errorf("%s is every interface, so clients need a host to connect to; pass --advertise HOST", l.Address())
 		}
@@ -111,19 +137,11 @@ func (n network) checkBound(bound []Listener) error {
 
 func (b *Broker) resolveListeners() (warnings []string, err error) {
 	n := b.network
-	listeners := n.listeners
-	if len(listeners) == 0 {
-		listeners = []Listener{{plaintext, Endpoint{Host: n.bind, Port: n.kafkaPort}}}
-	} else if b.given["varve.kafka.port"] != nil {
+	if len(n.listeners) > 0 && b.given["varve.kafka.port"] != nil {
 		warnings = append(warnings, "varve.kafka.port is ignored, because listeners is set")
 	}
-	for _, l := range slices.Concat(listeners, n.advertised) {
-		if protocol := n.protocol(l.Name); protocol != plaintext {
-			return nil, fmt.Errorf("listener %s asks for %s, but Varve has only PLAINTEXT listeners; remove it, or put a TLS proxy in front", l.Name, protocol)
-		}
-	}
 	isController := func(name string) bool { return slices.Contains(splitList(strings.ToUpper(n.controllerNames)), name) }
-	for _, l := range listeners {
+	for _, l := range n.listeners {
 		if isController(l.Name) {
 			warnings = append(warnings, fmt.Sprintf("listener %s is ignored: nodes talk to each other on the peer ports", l.Name))
 			continue
@@ -135,7 +153,12 @@ func (b *Broker) resolveListeners() (warnings []string, err error) {
 		b.Listeners = append(b.Listeners, l)
 	}
 	if len(b.Listeners) == 0 {
-		b.Listeners = []Listener{{plaintext, Endpoint{Host: n.bind, Port: n.kafkaPort, AdvertisedHost: firstReachable(n.advertise, n.bind)}}}
+		b.Listeners = []Listener{{Name: plaintext, Endpoint: Endpoint{Host: n.bind, Port: n.kafkaPort, AdvertisedHost: firstReachable(n.advertise, n.bind)}}}
+	}
+	for i, l := range b.Listeners {
+		if b.Listeners[i].Protocol, err = n.protocol(l.Name); err != nil {
+			return nil, err
+		}
 	}
 	for _, advertised := range n.advertised {
 		at := slices.IndexFunc(b.Listeners, func(l Listener) bool { return l.Name == advertised.Name })
@@ -155,14 +178,22 @@ func (b *Broker) resolveListeners() (warnings []string, err error) {
 
 // protocol returns a listener's security protocol. One that the map leaves out is judged by its name, so that a
 // listener called EXTERNAL_SSL is never opened in the clear by mistake.
-func (n network) protocol(listener string) string {
-	if protocol, ok := n.protocols[listener]; ok {
-		return protocol
+func (n network) protocol(listener string) (Protocol, error) {
+	switch mapped, ok := n.protocols[listener]; {
+	case ok:
+		return mapped, nil
+	case Protocol(listener).known():
+		return Protocol(listener), nil
+	case strings.Contains(listener, "SASL"), strings.Contains(listener, "SSL"), strings.Contains(listener, "TLS"), n.anySecure():
+		return "", fmt.Errorf("listener %s has no security protocol; add it to listener.security.protocol.map", listener)
 	}
-	for _, secure := range []string{"SASL", "SSL", "TLS"} {
-		if strings.Contains(listener, secure) {
-			return secure
-		}
-	}
-	return plaintext
+	return Plaintext, nil
+}
+
+// anySecure reports whether the operator means to secure some listener.
+func (n network) anySecure() bool {
+	return slices.ContainsFunc(n.listeners, func(l Listener) bool {
+		protocol := cmp.Or(n.protocols[l.Name], Protocol(l.Name))
+		return protocol.UsesTLS() || protocol.UsesSASL()
+	})
 }

@@ -11,7 +11,11 @@ import (
 	"github.com/magiconair/properties"
 )
 
-const variablePrefix = "VARVE_"
+const (
+	variablePrefix = "VARVE_"
+	// clientVariables are for the client verbs, which often run where a node does.
+	clientVariables = "BROKERS HTTP TLS TLS_CA TLS_CERT TLS_KEY USER PASSWORD PASSWORD_FILE MECHANISM TOKEN_FILE"
+)
 
 // Sources are where a node's settings come from, in rising order of precedence.
 type Sources struct {
@@ -21,6 +25,8 @@ type Sources struct {
 	Environ []string
 	// Flags are KEY=VALUE. Of two with the same key the later counts.
 	Flags []string
+	// Replay says that the settings are for [Broker.ForReplay], which opens no peer port to other machines.
+	Replay bool
 }
 
 // assignment is one value given to one name.
@@ -41,7 +47,7 @@ func (s Sources) layers(known func(name string) bool) ([][]assignment, error) {
 		variable, text, _ := strings.Cut(entry, "=")
 		rest, ours := strings.CutPrefix(variable, variablePrefix)
 		switch {
-		case !ours, rest == "BROKERS": // VARVE_BROKERS is for the client verbs
+		case !ours, slices.Contains(strings.Fields(clientVariables), rest):
 		case rest == "CONFIG":
 			if path == "" {
 				path = text
