@@ -13,9 +13,16 @@ import (
 var ErrNoMetric = errors.New("no such metric")
 
 // get uses no proxy and keeps no connection, since the server may be another process by the next call.
-func get(url string) (status int, body string, err error) {
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: Patience}
-	response, err := client.Get(url)
+func get(url string, security *Security) (status int, body string, err error) {
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: security.ClientTLS()}, Timeout: Patience}
+	request, err := http.NewRequest(http.MethodGet, url, nil)
+	if err != nil {
+		return 0, "", err
+	}
+	if security.usesSASL() {
+		request.SetBasicAuth(AdminUser, AdminPassword)
+	}
+	response, err := client.Do(request)
 	if err != nil {
 		return 0, "", err
 	}
@@ -24,8 +31,10 @@ func get(url string) (status int, body string, err error) {
 	return response.StatusCode, string(text), err
 }
 
-// Get requests an HTTP route of the node.
-func (n *Node) Get(route string) (status int, body string, err error) { return get(n.URL(route)) }
+// Get requests an HTTP route of the node, as the administrator if it is secured.
+func (n *Node) Get(route string) (status int, body string, err error) {
+	return get(n.URL(route), n.Security)
+}
 
 // Metric adds up the series of /metrics that have a name, as Prometheus spells it, and all the labels, each written as
 // on that page: Metric("varve_store_requests_total", `operation="get"`).

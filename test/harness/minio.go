@@ -53,7 +53,7 @@ func StartMinIO(ctx context.Context, dir string) (*MinIO, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = m.awaitOK(m.Endpoint + "/minio/health/cluster"); err == nil {
+	if err = m.awaitOK(m.Endpoint+"/minio/health/cluster", nil); err == nil {
 		_, err = m.client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: new(minioBucket)})
 	}
 	if err != nil {

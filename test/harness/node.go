@@ -23,6 +23,8 @@ type Options struct {
 	Env      []string // NAME=VALUE, added to [Environ]
 	// Wrapper is a command that becomes varve under the same process id, such as `ip netns exec NAME` or `strace -D`.
 	Wrapper []string
+	// Security is nil for a node that lets anybody in.
+	Security *Security
 }
 
 // Node is one `varve serve`, through any number of restarts. Its fields may be changed while it is stopped.
@@ -33,6 +35,8 @@ type Node struct {
 	ID      int32
 	Address Address
 	DataDir string
+	// Certificate and PeerCertificate are issued when a node with TLS first starts.
+	Certificate, PeerCertificate Certificate
 
 	binary  string
 	logFile string
@@ -60,7 +64,13 @@ func NewNode(binary, dir string, options Options) (*Node, error) {
 func (n *Node) Broker() string { return n.Address.At(n.Address.Kafka) }
 
 // URL is the address of an HTTP route, such as "/metrics".
-func (n *Node) URL(route string) string { return "http://" + n.Address.At(n.Address.HTTP) + route }
+func (n *Node) URL(route string) string {
+	scheme := "http://"
+	if n.Security.usesTLS() {
+		scheme = "https://"
+	}
+	return scheme + n.Address.At(n.Address.HTTP) + route
+}
 
 // Start runs the node, for the first time or again, and returns once it is ready.
 func (n *Node) Start() error {
@@ -79,10 +89,15 @@ func (n *Node) Launch() error {
 	if n.Store != "" {
 		argv = append(argv, "--store", n.Store)
 	}
-	for _, name := range slices.Sorted(maps.Keys(n.Settings)) {
-		argv = append(argv, "--set", name+"="+n.Settings[name])
+	settings, env, err := n.secure()
+	if err != nil {
+		return err
 	}
-	process, err := spawnLogged(append(argv, n.Flags...), n.Env, n.logFile)
+	maps.Copy(settings, n.Settings)
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		argv = append(argv, "--set", name+"="+settings[name])
+	}
+	process, err := spawnLogged(append(argv, n.Flags...), append(env, n.Env...), n.logFile)
 	if err != nil {
 		return err
 	}
@@ -92,7 +107,7 @@ func (n *Node) Launch() error {
 
 // AwaitReady waits for /readyz. Its error ends with the node's log.
 func (n *Node) AwaitReady() error {
-	if err := n.awaitOK(n.URL("/readyz")); err != nil {
+	if err := n.awaitOK(n.URL("/readyz"), n.Security); err != nil {
 		return fmt.Errorf("node %d: %w\n%s", n.ID, err, n.Log())
 	}
 	return nil

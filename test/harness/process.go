@@ -129,9 +129,9 @@ func (p *Process) Freeze() error { return p.cmd.Process.Signal(syscall.SIGSTOP) 
 func (p *Process) Thaw() error { return p.cmd.Process.Signal(syscall.SIGCONT) }
 
 // awaitOK polls a URL that the process serves until it answers 200.
-func (p *Process) awaitOK(url string) error {
+func (p *Process) awaitOK(url string, security *Security) error {
 	for deadline := time.Now().Add(Patience); ; time.Sleep(readyPoll) {
-		status, body, err := get(url)
+		status, body, err := get(url, security)
 		switch {
 		case !p.Running():
 			return fmt.Errorf("it ended (%s) before %s answered", p.cmd.ProcessState, url)
