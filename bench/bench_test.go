@@ -49,11 +49,11 @@ func TestVerdictsFollowTheMedianOrTheWorst(t *testing.T) {
 func TestAnyOtherBatchIsNoticed(t *testing.T) {
 	load := newLoad(2 * mib)
 	got := batch.Batch(bytes.Clone(load.batches[1]))
-	require.Error(t, load.checkBatch(1, got), "wrong offset")
+	require.Error(t, load.checkBatch(0, 1, got), "wrong offset")
 	got.Place(batchRecords, 7)
-	require.NoError(t, load.checkBatch(1, got))
+	require.NoError(t, load.checkBatch(0, 1, got))
 	got[len(got)/2] ^= 1
-	require.Error(t, load.checkBatch(1, got), "flipped bit")
+	require.Error(t, load.checkBatch(0, 1, got), "flipped bit")
 }
 
 func TestALogMustBeWhatWasAcknowledged(t *testing.T) {
@@ -71,12 +71,12 @@ func TestALogMustBeWhatWasAcknowledged(t *testing.T) {
 func TestTheFloorIsMeasured(t *testing.T) {
 	l := &lab{dir: t.TempDir(), load: newLoad(20 * mib)}
 	defer l.clear()
-	other, err := l.startFloor()
+	floor, err := l.startFloor()
 	require.NoError(t, err)
-	floor, _, err := l.againstFloor(t.Context(), 2, other)
+	passes, err := alternate(t.Context(), 1, 2, floor.playing(l.load))
 	require.NoError(t, err)
-	require.Len(t, floor.total(), 2)
-	require.Positive(t, floor.total().median())
+	require.Len(t, passes[0], 2)
+	require.Positive(t, each(passes[0], pass.cpu).median())
 }
 
 func TestTracesAreSummed(t *testing.T) {

@@ -2,128 +2,125 @@ package main
 
 import (
 	"context"
-	"time"
+	"slices"
 
-	"varve/test/harness"
+	"varve/wire/batch"
 )
 
-// contender is a process whose CPU is measured while it takes a load in and gives it back.
-type contender struct {
-	pid   int
-	begin func(context.Context) (round, error)
+const perGiB, mibPerSecond = "s/GiB", "MiB/s"
+
+// party is processes whose CPU is measured while they take a load in and give it back.
+type party struct {
+	pids  []int
+	begin func(context.Context, *load) (round, error)
 }
 
-// round is one pass of the load through a contender.
+// round is one pass of a load through a party.
 type round interface {
 	produce(context.Context) error
 	// consume fails unless it gets back exactly what was produced.
 	consume(context.Context) error
-	// delete returns once the data has left the disk, so that each round starts from the same page cache.
+	// delete returns once the data has left the disk.
 	delete(context.Context) error
 }
 
-// cost is what one direction took in each round.
-type cost struct {
-	cpu  samples // seconds a GiB
-	rate samples // MiB a second
+// pass is what a round took in each direction.
+type pass struct {
+	bytes   float64
+	in, out spent
 }
 
-type costs struct{ in, out cost }
+func (p pass) cpuIn() float64   { return p.in.cpu.Seconds() * gib / p.bytes }
+func (p pass) cpuOut() float64  { return p.out.cpu.Seconds() * gib / p.bytes }
+func (p pass) cpu() float64     { return p.cpuIn() + p.cpuOut() }
+func (p pass) rateIn() float64  { return p.bytes / mib / p.in.wall.Seconds() }
+func (p pass) rateOut() float64 { return p.bytes / mib / p.out.wall.Seconds() }
+func (p pass) rate() float64    { return p.bytes / mib / (p.in.wall + p.out.wall).Seconds() }
 
-func (c costs) total() samples {
-	sums := make(samples, len(c.in.cpu))
-	for i := range sums {
-		sums[i] = c.in.cpu[i] + c.out.cpu[i]
-	}
-	return sums
-}
-
-// measureCPU compares a node, with tiering off, to the floor.
-func measureCPU(ctx context.Context, l *lab) ([]row, error) {
-	node, err := l.newNode(harness.Options{})
-	if err != nil {
-		return nil, err
-	}
-	if err := node.Start(); err != nil {
-		return nil, err
-	}
-	floor, varve, err := l.againstFloor(ctx, l.rounds, contender{node.PID(), func(ctx context.Context) (round, error) {
-		topic, err := createTopic(ctx, node.Broker(), l.load, map[string]*string{"remote.storage.enable": new("false")})
-		return nodeRound{topic, node}, err
-	}})
-	if err != nil {
-		return nil, err
-	}
-	const perGiB, limit = "s/GiB", 1.5
-	return []row{
-		{name: "CPU in, floor", unit: perGiB, samples: floor.in.cpu},
-		{name: "CPU in, Varve", unit: perGiB, samples: varve.in.cpu},
-		{"CPU in, over the floor", "x", varve.in.cpu.over(floor.in.cpu), atMost(limit)},
-		{name: "CPU out, floor", unit: perGiB, samples: floor.out.cpu},
-		{name: "CPU out, Varve", unit: perGiB, samples: varve.out.cpu},
-		{"CPU out, over the floor", "x", varve.out.cpu.over(floor.out.cpu), atMost(limit)},
-		{"CPU in and out, over the floor", "x", varve.total().over(floor.total()), atMost(limit)},
-		{name: "produce, one connection", unit: "MiB/s", samples: varve.in.rate},
-		{name: "consume, one connection", unit: "MiB/s", samples: varve.out.rate},
-	}, nil
-}
-
-// againstFloor runs the floor and other in turn, after a round of each that warms them and the machine up.
-func (l *lab) againstFloor(ctx context.Context, rounds int, other contender) (floorCosts, otherCosts costs, err error) {
-	floor, err := l.startFloor()
-	for i := 0; i <= rounds && err == nil; i++ {
-		if i == 1 {
-			floorCosts, otherCosts = costs{}, costs{}
+// playing returns a player for [alternate].
+func (p party) playing(load *load) func(context.Context) (pass, error) {
+	return func(ctx context.Context) (result pass, err error) {
+		round, err := p.begin(ctx, load)
+		if err != nil {
+			return pass{}, err
 		}
-		if err = floor.play(ctx, l.load, &floorCosts); err == nil {
-			err = other.play(ctx, l.load, &otherCosts)
+		result.bytes = float64(load.bytes())
+		if result.in, err = timed(ctx, p.pids, round.produce); err != nil {
+			return pass{}, err
 		}
+		if result.out, err = timed(ctx, p.pids, round.consume); err != nil {
+			return pass{}, err
+		}
+		return result, round.delete(ctx)
 	}
-	return floorCosts, otherCosts, err
 }
 
-func (c contender) play(ctx context.Context, load *load, into *costs) error {
-	round, err := c.begin(ctx)
-	if err != nil {
-		return err
-	}
-	if err := c.measure(ctx, load, round.produce, &into.in); err != nil {
-		return err
-	}
-	if err := c.measure(ctx, load, round.consume, &into.out); err != nil {
-		return err
-	}
-	return round.delete(ctx)
+func (c *contender) party() party {
+	return party{c.pids(), func(ctx context.Context, load *load) (round, error) {
+		topic, err := c.createTopic(ctx, load, nil)
+		return topicRound{topic, c}, err
+	}}
 }
 
-// measure charges a step also for what the process goes on doing after it, such as flushing.
-func (c contender) measure(ctx context.Context, load *load, step func(context.Context) error, into *cost) error {
-	before, err := cpuTime(c.pid)
-	if err != nil {
-		return err
-	}
-	began := time.Now()
-	if err := step(ctx); err != nil {
-		return err
-	}
-	into.rate = append(into.rate, float64(load.bytes())/mib/time.Since(began).Seconds())
-	after, err := settledCPU(ctx, c.pid)
-	into.cpu = append(into.cpu, (after-before).Seconds()*gib/float64(load.bytes()))
-	return err
-}
-
-type nodeRound struct {
+type topicRound struct {
 	*topic
-	node *harness.Node
+	on *contender
 }
 
-func (r nodeRound) delete(ctx context.Context) error {
-	if err := r.topic.delete(ctx); err != nil {
-		return err
+func (r topicRound) delete(ctx context.Context) error { return r.on.drop(ctx, r.topic) }
+
+// measureCPU sends large batches through one node of each contender and through the floor.
+func measureCPU(ctx context.Context, l *lab) ([]row, error) {
+	varve, kafka, err := l.startBoth(ctx, 1, nil)
+	if err != nil {
+		return nil, err
 	}
-	if err := await(ctx, "the topic's segments to go", func() (bool, error) { return len(r.node.Segments()) == 0, nil }); err != nil {
-		return err
+	floor, err := l.startFloor()
+	if err != nil {
+		return nil, err
 	}
-	_, err := settledCPU(ctx, r.node.PID())
-	return err
+	passes, err := alternate(ctx, l.warmUps(), l.rounds, varve.party().playing(l.load), kafka.party().playing(l.load), floor.playing(l.load))
+	if err != nil {
+		return nil, err
+	}
+	floorCPU := each(passes[2], pass.cpu)
+	rows := slices.Concat(
+		versus("large batches: produce", mibPerSecond, passes, pass.rateIn, target{}),
+		versus("large batches: consume", mibPerSecond, passes, pass.rateOut, target{}),
+		versus("large batches: produce, then consume", mibPerSecond, passes, pass.rate, atLeast(1.2)),
+		versus("large batches: CPU in", perGiB, passes, pass.cpuIn, target{}),
+		versus("large batches: CPU out", perGiB, passes, pass.cpuOut, target{}),
+		[]row{
+			{name: "large batches: the floor, produce, then consume", unit: mibPerSecond, samples: each(passes[2], pass.rate)},
+			{name: "large batches: the floor's CPU in", unit: perGiB, samples: each(passes[2], pass.cpuIn)},
+			{name: "large batches: the floor's CPU out", unit: perGiB, samples: each(passes[2], pass.cpuOut)},
+			{"large batches: CPU in and out, Varve over the floor", "x", each(passes[0], pass.cpu).over(floorCPU), atMost(1.3)},
+			{name: "large batches: CPU in and out, Kafka over the floor", unit: "x", samples: each(passes[1], pass.cpu).over(floorCPU)},
+		})
+	return rows, nil
+}
+
+// measureCodecs is [measureCPU] for compressed batches, which a broker must expand to check them.
+func measureCodecs(ctx context.Context, l *lab) (rows []row, err error) {
+	varve, kafka, err := l.startBoth(ctx, 1, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, codec := range []struct {
+		name string
+		batch.Codec
+	}{{"lz4", batch.LZ4}, {"zstd", batch.Zstd}} {
+		shape := l.load.shape
+		shape.codec = codec.Codec
+		load := shape.load(l.load.bytes() / 2)
+		passes, err := alternate(ctx, l.warmUps(), l.rounds, varve.party().playing(load), kafka.party().playing(load))
+		if err != nil {
+			return nil, err
+		}
+		rows = slices.Concat(rows,
+			[]row{{name: codec.name + ": compression", unit: "x", samples: samples{float64(load.plainBytes) / float64(len(load.batches[0]))}}},
+			versus(codec.name+": produce, then consume", mibPerSecond, passes, pass.rate, target{}),
+			versus(codec.name+": CPU in and out", perGiB, passes, pass.cpu, atMost(1)))
+	}
+	return rows, nil
 }

@@ -33,10 +33,12 @@ func serveFloor(path string) error {
 	if err != nil {
 		return err
 	}
-	for conn := new(link); ; {
-		if conn.Conn, err = listener.Accept(); err != nil {
+	for {
+		socket, err := listener.Accept()
+		if err != nil {
 			return err
 		}
+		conn := newLink(socket)
 		file, err := os.Create(path)
 		if err != nil {
 			return err
@@ -71,24 +73,24 @@ func floorLoop(conn *link, file *os.File) error {
 	}
 }
 
-// startFloor returns the floor as a contender.
-func (l *lab) startFloor() (contender, error) {
+// startFloor returns the floor as a party.
+func (l *lab) startFloor() (party, error) {
 	dir, err := l.newFolder()
 	if err != nil {
-		return contender{}, err
+		return party{}, err
 	}
 	self, err := os.Executable()
 	if err != nil {
-		return contender{}, err
+		return party{}, err
 	}
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
-		return contender{}, err
+		return party{}, err
 	}
 	defer listener.Close()
 	socket, err := listener.File()
 	if err != nil {
-		return contender{}, err
+		return party{}, err
 	}
 	defer socket.Close()
 	cmd := exec.Command(self)
@@ -96,12 +98,12 @@ func (l *lab) startFloor() (contender, error) {
 	cmd.ExtraFiles, cmd.Stderr = []*os.File{socket}, os.Stderr
 	process, err := harness.Spawn(cmd)
 	if err != nil {
-		return contender{}, err
+		return party{}, err
 	}
 	l.later(process.Kill)
-	return contender{pid: process.PID(), begin: func(context.Context) (round, error) {
+	return party{[]int{process.PID()}, func(_ context.Context, load *load) (round, error) {
 		conn, err := dial(listener.Addr().String())
-		return floorRound{conn, l.load}, err
+		return floorRound{conn, load}, err
 	}}, nil
 }
 
@@ -117,7 +119,7 @@ func (f floorRound) produce(ctx context.Context) error {
 		frames = append(frames, append(binary.BigEndian.AppendUint32(nil, uint32(len(b))), b...))
 		sums = append(sums, batch.Checksum(b))
 	}
-	return f.conn.pipeline(ctx, frames, f.load.count, func(i int, reply []byte) error {
+	return f.conn.pipeline(ctx, frames, f.load.count, inFlight, func(i int, reply []byte) error {
 		if binary.BigEndian.Uint32(reply) != sums[i%distinctBatches] {
 			return errors.New("the floor found another checksum")
 		}

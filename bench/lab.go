@@ -26,8 +26,12 @@ const (
 type lab struct {
 	binary, dir string
 	rounds      int
-	load        *load
-	cleanups    []func()
+	// quick asks for the least work that still gives every row.
+	quick bool
+	load  *load
+	// latencies collects what the workload wants drawn.
+	latencies []latency
+	cleanups  []func()
 }
 
 func (l *lab) later(cleanup func()) { l.cleanups = append(l.cleanups, cleanup) }
@@ -97,14 +101,26 @@ func awaitEvery(ctx context.Context, interval time.Duration, what string, done f
 	}
 }
 
-// settledCPU waits until a process has finished what it does in the background, and returns its CPU time so far.
-func settledCPU(ctx context.Context, pid int) (time.Duration, error) {
-	used := -quietCPU
-	err := await(ctx, "the process to go idle", func() (bool, error) {
+// settledCPU waits until processes have finished what they do in the background, and returns their CPU time so far.
+func settledCPU(ctx context.Context, pids ...int) (time.Duration, error) {
+	quiet := quietCPU * time.Duration(len(pids))
+	used := -quiet
+	err := await(ctx, "the processes to go idle", func() (bool, error) {
 		before := used
 		var err error
-		used, err = cpuTime(pid)
-		return used-before < quietCPU, err
+		used, err = totalCPU(pids)
+		return used-before < quiet, err
 	})
 	return used, err
+}
+
+func totalCPU(pids []int) (total time.Duration, err error) {
+	for _, pid := range pids {
+		used, err := cpuTime(pid)
+		if err != nil {
+			return 0, err
+		}
+		total += used
+	}
+	return total, nil
 }

@@ -2,16 +2,10 @@ package main
 
 import (
 	"bytes"
-	"context"
-	"encoding/binary"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net"
-	"slices"
 	"time"
 
-	"varve/test/harness"
 	"varve/wire/batch"
 	"varve/wire/kafka"
 )
@@ -22,103 +16,89 @@ const (
 	batchRecords = 960
 	// distinctBatches is odd, so that no power-of-two slip in a file or a cache lands on equal bytes.
 	distinctBatches = 17
-	// inFlight is the Java producer's default.
-	inFlight = 5
 )
 
-// load is the records of one round: a few batches of random values, built once and sent in turn.
-type load struct {
-	values  []byte
-	batches []batch.Batch
-	count   int // batches in a round
+// shape says what a load's batches hold, and over how many partitions they go.
+type shape struct {
+	valueBytes, batchRecords, partitions int
+	// With a codec the values are JSON events, which shrink as real ones do. Without one they are random.
+	codec batch.Codec
 }
 
-// newLoad returns a load of at least size bytes.
+// load is the records of one round: a few batches, built once and sent in turn.
+type load struct {
+	shape
+	values  []byte
+	batches []batch.Batch
+	count   int // batches for each partition
+	// plainBytes is the size of a batch before compression.
+	plainBytes int64
+}
+
+// newLoad returns at least size bytes of large batches for one partition.
 func newLoad(size int64) *load {
-	l := &load{values: make([]byte, distinctBatches*batchRecords*valueBytes)}
-	_, _ = rand.NewChaCha8([32]byte{}).Read(l.values)
-	now := time.Now().UnixMilli()
-	for b := range int64(distinctBatches) {
-		records := make([]batch.Record, batchRecords)
-		for r := range int64(batchRecords) {
-			records[r] = batch.Record{Timestamp: now, Value: l.value(b*batchRecords + r)}
-		}
-		l.batches = append(l.batches, batch.Build(records...))
+	return shape{valueBytes: valueBytes, batchRecords: batchRecords, partitions: 1}.load(size)
+}
+
+// load returns at least size bytes, counted before compression and over all partitions.
+func (s shape) load(size int64) *load {
+	l := &load{shape: s, values: make([]byte, distinctBatches*s.batchRecords*s.valueBytes)}
+	if random := rand.NewChaCha8([32]byte{}); s.codec == batch.None {
+		_, _ = random.Read(l.values)
+	} else {
+		fillWithEvents(l.values, rand.New(random))
 	}
-	l.count = int((size-1)/l.batches[0].Size()) + 1
+	now := time.Now().UnixMilli()
+	for b := range distinctBatches {
+		records := make([]batch.Record, s.batchRecords)
+		for r := range records {
+			records[r] = batch.Record{Timestamp: now, Value: l.value(int64(b*s.batchRecords + r))}
+		}
+		plain := batch.Build(records...)
+		compressed, err := plain.WithCodec(s.codec)
+		if err != nil {
+			panic(err) // the batch was built just above
+		}
+		l.batches, l.plainBytes = append(l.batches, compressed), plain.Size()
+	}
+	l.count = int((size-1)/(l.plainBytes*int64(s.partitions))) + 1
 	return l
 }
 
-func (l *load) bytes() int64   { return int64(l.count) * l.batches[0].Size() }
-func (l *load) records() int64 { return int64(l.count) * batchRecords }
+func fillWithEvents(values []byte, random *rand.Rand) {
+	kinds := []string{"page_view", "add_to_cart", "search", "checkout", "sign_in"}
+	var text []byte
+	for len(text) < len(values) {
+		text = fmt.Appendf(text, `{"event":%q,"user_id":%d,"session":"%016x","path":"/products/%d","duration_ms":%d,"currency":"EUR","status":200}`,
+			kinds[random.IntN(len(kinds))], random.IntN(1_000_000), random.Uint64(), random.IntN(5000), random.IntN(900))
+	}
+	copy(values, text)
+}
 
-// value is what the record at offset holds.
+func (l *load) bytes() int64 { return int64(l.count*l.partitions) * l.plainBytes }
+
+// records is how many each partition gets.
+func (l *load) records() int64 { return int64(l.count * l.batchRecords) }
+
+// value is what the first partition's record at offset holds.
 func (l *load) value(offset int64) []byte {
-	return l.values[offset%(distinctBatches*batchRecords)*valueBytes:][:valueBytes]
+	return l.values[int(offset)%(distinctBatches*l.batchRecords)*l.valueBytes:][:l.valueBytes]
 }
 
-// checkBatch is an error unless got is the round's i-th batch, in its place in the log.
-func (l *load) checkBatch(i int, got batch.Batch) error {
+// batch is a partition's i-th. Neighbouring partitions are out of step, so that a mix-up shows.
+func (l *load) batch(partition int32, i int) batch.Batch {
+	return l.batches[(int(partition)+i)%distinctBatches]
+}
+
+// checkBatch is an error unless got is the partition's i-th batch, in its place in the log.
+func (l *load) checkBatch(partition int32, i int, got batch.Batch) error {
+	return l.checkPlaced(i, got, l.batch(partition, i))
+}
+
+func (l *load) checkPlaced(i int, got, want batch.Batch) error {
 	const placed = 16 // the offset, length and leader epoch, of which a broker sets two
-	if i >= l.count || got.Start() != kafka.Offset(i*batchRecords) || !bytes.Equal(got[placed:], l.batches[i%distinctBatches][placed:]) {
+	if i >= l.count || got.Start() != kafka.Offset(i*l.batchRecords) || !bytes.Equal(got[placed:], want[placed:]) {
 		return fmt.Errorf("batch %d, at offset %d, is not what was produced", i, got.Start())
-	}
-	return nil
-}
-
-// link is a connection of size-prefixed frames that allocates nothing for each.
-type link struct {
-	net.Conn
-	buffer []byte
-}
-
-func dial(address string) (*link, error) {
-	conn, err := net.DialTimeout("tcp", address, harness.Patience)
-	return &link{Conn: conn}, err
-}
-
-func (l *link) send(ctx context.Context, frame []byte) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if err := l.SetDeadline(time.Now().Add(harness.Patience)); err != nil {
-		return err
-	}
-	_, err := l.Write(frame)
-	return err
-}
-
-// read returns the next size bytes, which are valid until the next call.
-func (l *link) read(size int) ([]byte, error) {
-	l.buffer = slices.Grow(l.buffer[:0], size)[:size]
-	_, err := io.ReadFull(l.Conn, l.buffer)
-	return l.buffer, err
-}
-
-// readFrame returns a frame without its size, valid until the next call.
-func (l *link) readFrame() ([]byte, error) {
-	size, err := l.read(4)
-	if err != nil {
-		return nil, err
-	}
-	return l.read(int(binary.BigEndian.Uint32(size)))
-}
-
-// pipeline sends count of frames, in turn and [inFlight] at a time, and gives each reply to check.
-func (l *link) pipeline(ctx context.Context, frames [][]byte, count int, check func(i int, reply []byte) error) error {
-	for sent, answered := 0, 0; answered < count; answered++ {
-		for ; sent < min(count, answered+inFlight); sent++ {
-			if err := l.send(ctx, frames[sent%len(frames)]); err != nil {
-				return err
-			}
-		}
-		reply, err := l.readFrame()
-		if err == nil {
-			err = check(answered, reply)
-		}
-		if err != nil {
-			return fmt.Errorf("request %d: %w", answered, err)
-		}
 	}
 	return nil
 }

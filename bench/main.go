@@ -1,7 +1,8 @@
-// Bench measures a real `varve serve` and prints each figure beside its target. Speeds are ratios to a reference that
-// is measured in the same run, so that they say something about Varve and not only about the machine.
+// Bench measures a real `varve serve` and prints each figure beside its target. Speeds are ratios to Apache Kafka or
+// to another reference that is measured in the same run, so that they say something about Varve and not only about
+// the machine.
 //
-//	go run ./bench [--only cpu,replay] [--rounds 5] [--mib 1024] [--dir DIR]
+//	go run ./bench [--quick] [--only cpu,replay] [--rounds 5] [--mib 1024] [--dir DIR] [--out DIR]
 //
 // A missed target is a result. The exit status is non-zero only if a workload could not be measured, which includes
 // reading back anything other than what was written.
@@ -24,6 +25,8 @@ import (
 	"varve/test/harness"
 )
 
+const quickRounds, quickMiB = 1, 128
+
 // workload is a set of rows that come from one set-up. Each has a file of its own.
 type workload struct {
 	name string
@@ -34,6 +37,12 @@ func workloads() []workload {
 	return []workload{
 		{"start", measureStart},
 		{"cpu", measureCPU},
+		{"codecs", measureCodecs},
+		{"tools", measureWithKafkasTools},
+		{"small", measureSmallRequests},
+		{"replicated", measureReplicated},
+		{"flush", measureFlushing},
+		{"footprint", measureFootprint},
 		{"tiering", measureTieringCPU},
 		{"replay", measureReplay},
 		{"sendfile", measureSendfile},
@@ -64,10 +73,16 @@ func main() {
 func run(ctx context.Context, args []string, report, progress io.Writer) error {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	only := flags.String("only", "", "workloads to run, separated by commas: "+workloadNames())
-	rounds := flags.Int("rounds", 5, "measured rounds; tiering, replay, failover, partitions and rolling take at most 3")
+	quick := flags.Bool("quick", false, "one small round of each workload, with little warm-up: enough to see every row, not to quote it")
+	rounds := flags.Int("rounds", 5, "measured rounds; partitions and rolling take at most 3")
 	mib := flags.Int("mib", 1024, "MiB of records in a round")
+	out := flags.String("out", "bench-results", "the folder for results.json and the charts")
 	parent := flags.String("dir", os.TempDir(), "a folder on the disk to measure")
 	_ = flags.Parse(args) // It exits on an error.
+	if *quick {
+		*rounds, *mib = quickRounds, quickMiB
+		_ = flags.Parse(args) // again, so that --rounds and --mib still count
+	}
 	switch {
 	case flags.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q: choose workloads with --only", flags.Arg(0))
@@ -76,6 +91,9 @@ func run(ctx context.Context, args []string, report, progress io.Writer) error {
 	}
 	chosen, err := choose(*only)
 	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(*out, 0o755); err != nil {
 		return err
 	}
 	dir, err := os.MkdirTemp(*parent, "varve-bench-")
@@ -89,23 +107,26 @@ func run(ctx context.Context, args []string, report, progress io.Writer) error {
 	}
 
 	var rows []row
+	var latencies []latency
 	var failures error
 	for _, w := range chosen {
 		began := time.Now()
-		l := &lab{binary: binary, dir: dir, rounds: *rounds, load: newLoad(int64(*mib) << 20)}
+		l := &lab{binary: binary, dir: dir, rounds: *rounds, quick: *quick, load: newLoad(int64(*mib) << 20)}
 		measured, err := w.run(ctx, l)
 		l.clear()
+		runtime.SetDefaultGOMAXPROCS() // which a paced workload raises
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", w.name, err))
 		}
-		rows = append(rows, measured...)
+		rows, latencies = append(rows, measured...), append(latencies, l.latencies...)
 		fmt.Fprintf(progress, "%s took %.0f s\n", w.name, time.Since(began).Seconds())
 	}
-	fmt.Fprintf(report, "\n%s/%s, %d cores, %s; %d MiB a round\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), *mib)
-	return errors.Join(failures, printRows(report, rows))
+	on := machine{OS: runtime.GOOS, Arch: runtime.GOARCH, Cores: runtime.NumCPU(), Go: runtime.Version(), MiB: *mib, Quick: *quick}
+	fmt.Fprintf(report, "\n%s/%s, %d cores, %s; %d MiB a round; JSON and charts in %s\n\n", on.OS, on.Arch, on.Cores, on.Go, on.MiB, *out)
+	return errors.Join(failures, printRows(report, rows), writeResults(*out, on, rows, latencies))
 }
 
 func choose(only string) ([]workload, error) {

@@ -48,6 +48,13 @@ func neverOver(bound float64) target {
 	return target{"never over", bound, func(s samples) bool { return slices.Max(s) <= bound }}
 }
 
+func (t target) String() string {
+	if t.holds == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s %g", t.words, t.bound)
+}
+
 // row is a line of the report.
 type row struct {
 	name, unit string
@@ -55,23 +62,38 @@ type row struct {
 	target     target
 }
 
+func (r row) verdict() string {
+	switch {
+	case len(r.samples) == 0:
+		return "not measured"
+	case r.target.holds == nil:
+		return ""
+	case r.target.holds(r.samples):
+		return "met"
+	}
+	return "MISSED"
+}
+
+// versus is the rows of one figure: Varve's, Kafka's and their ratio. They are the first two players of results.
+func versus[R any](name, unit string, results [][]R, figure func(R) float64, ratio target) []row {
+	varve, kafka := each(results[0], figure), each(results[1], figure)
+	return []row{
+		{name: name + ", " + varveName, unit: unit, samples: varve},
+		{name: name + ", " + kafkaName, unit: unit, samples: kafka},
+		{name + ", Varve over Kafka", "x", varve.over(kafka), ratio},
+	}
+}
+
 func printRows(out io.Writer, rows []row) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "figure\tmedian\trange\trounds\ttarget\tverdict")
 	for _, r := range rows {
 		if len(r.samples) == 0 {
-			fmt.Fprintf(table, "%s\t\t\t0\t\tnot measured\n", r.name)
+			fmt.Fprintf(table, "%s\t\t\t0\t\t%s\n", r.name, r.verdict())
 			continue
 		}
-		goal, verdict := "", ""
-		if r.target.holds != nil {
-			goal, verdict = fmt.Sprintf("%s %g", r.target.words, r.target.bound), "MISSED"
-			if r.target.holds(r.samples) {
-				verdict = "met"
-			}
-		}
 		fmt.Fprintf(table, "%s\t%s %s\t%s to %s\t%d\t%s\t%s\n", r.name, figure(r.samples.median()), r.unit,
-			figure(slices.Min(r.samples)), figure(slices.Max(r.samples)), len(r.samples), goal, verdict)
+			figure(slices.Min(r.samples)), figure(slices.Max(r.samples)), len(r.samples), r.target, r.verdict())
 	}
 	return table.Flush()
 }

@@ -8,20 +8,26 @@ func measureTieringCPU(ctx context.Context, l *lab) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	floor, varve, err := l.againstFloor(ctx, min(l.rounds, slowRounds), contender{node.PID(), func(ctx context.Context) (round, error) {
-		topic, err := createTopic(ctx, node.Broker(), l.load, nil)
-		return tieredRound{nodeRound{topic, node}}, err
-	}})
+	floor, err := l.startFloor()
+	if err != nil {
+		return nil, err
+	}
+	varve := &contender{name: varveName, members: []member{node}, dir: node.DataDir}
+	tiered := party{varve.pids(), func(ctx context.Context, load *load) (round, error) {
+		topic, err := createTopic(ctx, node.Broker(), load, nil)
+		return tieredRound{topicRound{topic, varve}}, err
+	}}
+	passes, err := alternate(ctx, 1, l.rounds, tiered.playing(l.load), floor.playing(l.load))
 	if err != nil {
 		return nil, err
 	}
 	return []row{
-		{name: "tiering on: CPU in and upload, Varve", unit: "s/GiB", samples: varve.in.cpu},
-		{name: "tiering on: CPU in, upload and out, over the floor", unit: "x", samples: varve.total().over(floor.total())},
+		{name: "tiering on: CPU in and upload, Varve", unit: perGiB, samples: each(passes[0], pass.cpuIn)},
+		{name: "tiering on: CPU in, upload and out, over the floor", unit: "x", samples: each(passes[0], pass.cpu).over(each(passes[1], pass.cpu))},
 	}, nil
 }
 
-type tieredRound struct{ nodeRound }
+type tieredRound struct{ topicRound }
 
 func (r tieredRound) produce(ctx context.Context) error {
 	if err := r.topic.produce(ctx); err != nil {

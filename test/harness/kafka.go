@@ -27,9 +27,10 @@ func LeanJVM() []string {
 // Java returns the command line of a lean JVM with Apache Kafka's jars on its class path. The arguments are further JVM
 // flags, if any, then a main class or a .java file, then its own arguments. Logs go to standard error, from warnings up
 // unless a flag sets org.slf4j.simpleLogger.defaultLogLevel.
-func Java(args ...string) ([]string, error) { return java(LeanJVM(), args...) }
+func Java(args ...string) ([]string, error) { return JavaWith(LeanJVM(), args...) }
 
-func java(flags []string, args ...string) ([]string, error) {
+// JavaWith is [Java] with flags in place of [LeanJVM].
+func JavaWith(flags []string, args ...string) ([]string, error) {
 	jars, err := Tool("kafka/lib")
 	if err != nil {
 		return nil, err
@@ -143,7 +144,7 @@ func (n *KafkaNode) format(ctx context.Context, clusterID string, settings Setti
 	if flags == nil {
 		flags = LeanJVM()
 	}
-	n.argv, err = java(flags, "kafka.Kafka", properties)
+	n.argv, err = JavaWith(flags, "kafka.Kafka", properties)
 	return err
 }
 

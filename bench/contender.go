@@ -1,0 +1,197 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"varve/test/harness"
+)
+
+// member is a node of Varve or of Apache Kafka. Its methods are about its latest process.
+type member interface {
+	PID() int
+	Kill()
+	Stop() error
+	Broker() string
+}
+
+// contender is a running cluster of Varve or of Apache Kafka.
+type contender struct {
+	name    string
+	members []member // members[i] has id i+1
+	// start runs the members that are not running, and returns once they serve.
+	start func() error
+	// dir holds the files of every member.
+	dir string
+}
+
+const varveName, kafkaName = "Varve", "Kafka"
+
+// startVarve runs that many voters.
+func (l *lab) startVarve(nodes int, settings harness.Settings) (*contender, error) {
+	dir, err := l.newFolder()
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := harness.NewCluster(l.binary, dir, nodes, harness.Options{Settings: settings})
+	if err != nil {
+		return nil, err
+	}
+	l.later(cluster.Close)
+	c := &contender{name: varveName, start: cluster.Start, dir: dir}
+	for _, node := range cluster.Nodes {
+		c.members = append(c.members, node)
+	}
+	return c, c.start()
+}
+
+// Kafka's manual gives a busy broker 6 GiB of heap, which a cluster on one machine shares. Its start script gives 1 GiB.
+const productionHeapMiB, scriptHeapMiB = 6 << 10, 1 << 10
+
+// kafkaJVM is the flags that Kafka's manual recommends, with a heap of that size.
+func kafkaJVM(heapMiB int) []string {
+	return []string{
+		"-server", fmt.Sprintf("-Xms%dm", heapMiB), fmt.Sprintf("-Xmx%dm", heapMiB), "-XX:MetaspaceSize=96m", "-XX:+UseG1GC",
+		"-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35", "-XX:G1HeapRegionSize=16M", "-XX:MinMetaspaceFreeRatio=50",
+		"-XX:MaxMetaspaceFreeRatio=80", "-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxInlineLevel=15",
+	}
+}
+
+// startKafka runs Kafka as its manual says for production. Its heap is touched at once, so that no round pays for that.
+func (l *lab) startKafka(ctx context.Context, nodes int, settings harness.Settings) (*contender, error) {
+	heap := productionHeapMiB / nodes
+	if l.quick {
+		heap = scriptHeapMiB / nodes
+	}
+	return l.startKafkaOn(ctx, append(kafkaJVM(heap), "-XX:+AlwaysPreTouch"), nodes, settings)
+}
+
+func (l *lab) startKafkaOn(ctx context.Context, jvm []string, nodes int, settings harness.Settings) (*contender, error) {
+	dir, err := l.newFolder()
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := harness.StartKafka(ctx, dir, nodes, harness.KafkaOptions{JVMFlags: jvm, Settings: merged(harness.Settings{
+		// The kernel sizes the buffers, as it does Varve's. Kafka's fixed defaults are small.
+		"socket.send.buffer.bytes": "-1", "socket.receive.buffer.bytes": "-1", "replica.socket.receive.buffer.bytes": "-1",
+		// A deleted topic leaves the page cache before the next round.
+		"log.segment.delete.delay.ms": "100", "log.initial.task.delay.ms": "0",
+	}, settings)})
+	if err != nil {
+		return nil, err
+	}
+	l.later(cluster.Close)
+	c := &contender{name: kafkaName, start: cluster.Start, dir: dir}
+	for _, node := range cluster.Nodes {
+		c.members = append(c.members, node)
+	}
+	return c, nil
+}
+
+// startBoth runs a cluster of each with the same settings. One idles while the other is measured.
+func (l *lab) startBoth(ctx context.Context, nodes int, settings harness.Settings) (varve, kafka *contender, err error) {
+	if kafka, err = l.startKafka(ctx, nodes, settings); err == nil {
+		varve, err = l.startVarve(nodes, settings)
+	}
+	return varve, kafka, err
+}
+
+func merged[M ~map[string]V, V any](base, over M) M {
+	maps.Copy(base, over)
+	return base
+}
+
+func (c *contender) brokers() (addresses []string) {
+	for _, m := range c.members {
+		addresses = append(addresses, m.Broker())
+	}
+	return addresses
+}
+
+func (c *contender) pids() (pids []int) {
+	for _, m := range c.members {
+		pids = append(pids, m.PID())
+	}
+	return pids
+}
+
+// createTopic gives each partition a replica on every member. Tiering is off, as it is in Kafka.
+func (c *contender) createTopic(ctx context.Context, load *load, settings map[string]*string) (*topic, error) {
+	return createReplicatedTopic(ctx, c.members[0].Broker(), len(c.members), load, merged(map[string]*string{"remote.storage.enable": new("false")}, settings))
+}
+
+// drop deletes the contender's one topic, and returns once it has left the disk, so that each round starts from the
+// same page cache.
+func (c *contender) drop(ctx context.Context, t *topic) error {
+	if err := t.delete(ctx); err != nil {
+		return err
+	}
+	if err := await(ctx, "the topic's segments to go", func() (bool, error) {
+		for path, size := range harness.Files(c.dir) {
+			if size > 0 && strings.HasSuffix(path, ".log") && !strings.Contains(path, "/__") {
+				return false, nil
+			}
+		}
+		return true, nil
+	}); err != nil {
+		return err
+	}
+	_, err := settledCPU(ctx, c.pids()...)
+	return err
+}
+
+// spent is what a step took.
+type spent struct{ wall, cpu time.Duration }
+
+// timed charges a step also for what the processes go on doing after it, such as flushing.
+func timed(ctx context.Context, pids []int, step func(context.Context) error) (spent, error) {
+	before, err := totalCPU(pids)
+	if err != nil {
+		return spent{}, err
+	}
+	began := time.Now()
+	if err := step(ctx); err != nil {
+		return spent{}, err
+	}
+	wall := time.Since(began)
+	after, err := settledCPU(ctx, pids...)
+	return spent{wall, after - before}, err
+}
+
+// alternate gives each player a turn in every round, and returns their results by player and round. The first warmUps
+// rounds are thrown away. Who goes first changes from round to round.
+func alternate[R any](ctx context.Context, warmUps, rounds int, players ...func(context.Context) (R, error)) ([][]R, error) {
+	results := make([][]R, len(players))
+	for round := range warmUps + rounds {
+		for turn := range players {
+			player := (round + turn) % len(players)
+			result, err := players[player](ctx)
+			if err != nil {
+				return nil, err
+			}
+			if round >= warmUps {
+				results[player] = append(results[player], result)
+			}
+		}
+	}
+	return results, nil
+}
+
+// each takes one figure from every round's result.
+func each[R any](results []R, figure func(R) float64) (s samples) {
+	for _, r := range results {
+		s = append(s, figure(r))
+	}
+	return s
+}
+
+// warmUps is how many rounds a JVM gets to compile its hot paths.
+func (l *lab) warmUps() int {
+	if l.quick {
+		return 1
+	}
+	return 3
+}
