@@ -14,6 +14,7 @@ import (
 
 	"varve/broker/api"
 	"varve/broker/audit"
+	"varve/broker/auth/acl"
 	"varve/broker/console"
 	"varve/broker/group"
 	"varve/broker/pause"
@@ -38,6 +39,8 @@ type Node struct {
 	replicas *replica.Set
 	server   *api.Server
 	audit    *audit.Log
+
+	authorizer *acl.Authorizer
 
 	groups       *group.Coordinator
 	offsets      offsetLogs
@@ -68,6 +71,7 @@ func (n *Node) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	n.authorizer = acl.New(n.settings.Authorization)
 	if err := n.listen(); err != nil {
 		return err
 	}
@@ -103,7 +107,7 @@ func (n *Node) start(ctx context.Context) error {
 		}
 	}
 	n.server, err = api.New(api.Config{Settings: n.settings, Metadata: n.metadata, Replicas: n.replicas, Groups: n.groups,
-		Transactions: n.transactions, Relay: n.relay, Audit: n.audit, LogDir: data.logDir, Logger: n.logger, Meter: n.meter})
+		Transactions: n.transactions, Relay: n.relay, Audit: n.audit, Authorizer: n.authorizer, LogDir: data.logDir, Logger: n.logger, Meter: n.meter})
 	if err != nil {
 		return err
 	}

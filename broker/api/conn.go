@@ -114,7 +114,7 @@ func (c *conn) serve() (err error) {
 		if err != nil {
 			return err
 		}
-		if frame.Key == kmsg.Produce {
+		if c.begin(frame.Header); frame.Key == kmsg.Produce {
 			err = c.produce(frame)
 		} else {
 			err = c.handle(frame)
@@ -128,9 +128,6 @@ func (c *conn) serve() (err error) {
 
 // handle serves any request but Produce, once all before it are answered.
 func (c *conn) handle(frame wire.Frame) error {
-	if string(frame.ClientID) != c.clientID {
-		c.clientID = string(frame.ClientID)
-	}
 	e := c.served[frame.Key]
 	var request kmsg.Request
 	if frame.Version <= e.max {
@@ -155,7 +152,7 @@ func (c *conn) handle(frame wire.Frame) error {
 		}
 		c.writer.FetchReply(frame.Header, c.fetch(fetch))
 	default:
-		response := e.handle(c.Server, &c.call, request)
+		response := c.dispatch(&c.call, e, request)
 		response.SetVersion(frame.Version)
 		c.writer.Reply(frame.Header, response)
 	}

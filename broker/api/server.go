@@ -18,6 +18,7 @@ import (
 
 	"varve/broker/audit"
 	"varve/broker/auth"
+	"varve/broker/auth/acl"
 	"varve/broker/group"
 	"varve/broker/replica"
 	"varve/broker/txn"
@@ -38,6 +39,7 @@ type Config struct {
 	Transactions *txn.Coordinator
 	Relay        *relay.Relay
 	Audit        *audit.Log
+	Authorizer   *acl.Authorizer
 	// LogDir is the folder that DescribeLogDirs speaks of.
 	LogDir string
 	Logger *slog.Logger
@@ -53,6 +55,8 @@ type Server struct {
 	transactions *txn.Coordinator
 	relay        *relay.Relay
 	audit        *audit.Log
+	authorizer   *acl.Authorizer
+	denials      map[need]error
 	logDir       string
 	logger       *slog.Logger
 	metrics      metrics
@@ -77,6 +81,8 @@ func New(config Config) (*Server, error) {
 	s := &Server{
 		settings: config.Settings, metadata: config.Metadata, replicas: config.Replicas, groups: config.Groups,
 		transactions: config.Transactions, relay: config.Relay, audit: config.Audit, logDir: config.LogDir, logger: config.Logger,
+		authorizer:    config.Authorizer,
+		denials:       denials(),
 		endpoints:     indexByKey(table()),
 		peerEndpoints: indexByKey(peerTable()),
 		budget:        wire.NewBudget(config.Settings.QueuedMaxRequestBytes),
@@ -149,6 +155,11 @@ type call struct {
 	listener string
 	// principal is who the client has shown itself to be. It is fixed before any request but a login's is served.
 	principal auth.Principal
+
+	// The rest is about the request in progress. denied says that some part of it was.
+	request kmsg.Key
+	rights  acl.Rights
+	denied  bool
 }
 
 // actor names the client in the audit log.

@@ -40,6 +40,7 @@ type Broker struct {
 	HTTP, View                  Endpoint
 	Replication, Raft, Metadata Endpoint
 	PeerTLS                     PeerTLS
+	Authorization               Authorization
 
 	SocketRequestMaxBytes int
 	QueuedMaxRequestBytes int64
@@ -141,7 +142,11 @@ func (b *Broker) finish(layers [][]assignment) (warnings []string, err error) {
 	if err := b.checkTogetherAtStart(); err != nil {
 		return nil, err
 	}
-	return b.resolveNetwork(layers)
+	if warnings, err = b.resolveNetwork(layers); err != nil {
+		return nil, err
+	}
+	more, err := b.Authorization.resolve(b.Authenticates())
+	return append(warnings, more...), err
 }
 
 func (b *Broker) checkTogetherAtStart() error {

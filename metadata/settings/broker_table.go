@@ -29,6 +29,7 @@ func (b *Broker) sections() []section {
 		{"Addresses", b.addressTable()},
 		{"Each listener", b.network.defaults.table()},
 		{"TLS between nodes", b.PeerTLS.table()},
+		{"Authorization", b.Authorization.table()},
 		{"Connections and requests", b.requestTable()},
 		{"Topics and the archive", b.storageTable()},
 		{"Replication", b.replicationTable()},
