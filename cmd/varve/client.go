@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,6 +33,8 @@ type session struct {
 	asJSON  bool
 	client  *kgo.Client
 	admin   *kadm.Client
+
+	credentials credentials
 }
 
 // clientVerb gives cmd the flags that all client verbs share, and makes it call run once a broker has answered.
@@ -39,12 +42,16 @@ func clientVerb(cmd *cobra.Command, run func(s *session, args []string) error) *
 	s := &session{cmd: cmd}
 	cmd.Flags().StringSliceVar(&s.brokers, "brokers", nil, "`HOST:PORT` of one or more brokers (default $VARVE_BROKERS, or 127.0.0.1:9092)")
 	cmd.Flags().BoolVar(&s.asJSON, "json", false, "print JSON")
+	s.credentials.addFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		s.ctx = cmd.Context()
 		if len(s.brokers) == 0 {
 			s.brokers = strings.Split(cmp.Or(os.Getenv("VARVE_BROKERS"), "127.0.0.1:9092"), ",")
 		}
-		if s.brokers, err = answering(s.ctx, s.brokers); err != nil {
+		if err := s.credentials.load(cmd); err != nil {
+			return err
+		}
+		if s.brokers, err = s.answering(s.brokers); err != nil {
 			return err
 		}
 		if s.client, err = s.connect(); err != nil {
@@ -57,34 +64,42 @@ func clientVerb(cmd *cobra.Command, run func(s *session, args []string) error) *
 	return cmd
 }
 
-// answering returns brokers from the first that answers on. It does not retry, so that a wrong address fails at once.
-func answering(ctx context.Context, brokers []string) ([]string, error) {
+// answering returns brokers from the first that answers on. It does not retry, so that a wrong address or
+// password fails at once.
+func (s *session) answering(brokers []string) ([]string, error) {
 	for i := range brokers {
 		brokers[i] = strings.TrimSpace(brokers[i])
 	}
-	var failure error
+	var failure, mismatch error
 	for i, address := range brokers {
-		probe, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.RequestRetries(0),
-			kgo.DialTimeout(contactTimeout), kgo.RequestTimeoutOverhead(contactTimeout))
+		probe, err := kgo.NewClient(append(s.credentials.options(), kgo.SeedBrokers(address), kgo.RequestRetries(0),
+			kgo.DialTimeout(contactTimeout), kgo.RequestTimeoutOverhead(contactTimeout))...)
 		if err != nil {
 			return nil, fmt.Errorf("--brokers takes HOST:PORT: %w", err)
 		}
-		limited, cancel := context.WithTimeout(ctx, contactTimeout)
+		limited, cancel := context.WithTimeout(s.ctx, contactTimeout)
 		failure = probe.Ping(limited)
 		cancel()
 		probe.Close()
 		if failure == nil {
 			return brokers[i:], nil
 		}
+		mismatch = cmp.Or(mismatch, s.credentials.mismatch(s.ctx, address, failure))
+		if errors.Is(failure, kerr.SaslAuthenticationFailed) { // as it would with every other broker
+			break
+		}
+	}
+	if mismatch != nil {
+		return nil, mismatch
 	}
 	return nil, fmt.Errorf("no broker answers at %s (%w); start one with varve serve, or pass --brokers HOST:PORT", strings.Join(brokers, ","), failure)
 }
 
 func (s *session) connect(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append([]kgo.Opt{
+	return kgo.NewClient(slices.Concat(s.credentials.options(), []kgo.Opt{
 		kgo.SeedBrokers(s.brokers...), kgo.ClientID("varve-cli"), kgo.DialTimeout(contactTimeout),
 		kgo.RetryTimeout(requestTimeout), kgo.RequestTimeoutOverhead(requestTimeout), kgo.MetadataMinAge(100 * time.Millisecond),
-	}, options...)...)
+	}, options)...)
 }
 
 // ask sends a request to the broker that answered first. Keeping to one, a verb never reads a state that is older

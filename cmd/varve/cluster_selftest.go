@@ -91,11 +91,7 @@ func (s *session) askForSelfTest(broker surveyedBroker) (checks []selftest.Check
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, selftest.Timeout+contactTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+address+console.SelfTestRoute, nil)
-	if err != nil {
-		return nil, err
-	}
-	reply, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Do(request)
+	reply, err := s.credentials.post(ctx, address, console.SelfTestRoute)
 	if err != nil {
 		return nil, err
 	}

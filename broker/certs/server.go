@@ -1,0 +1,66 @@
+package certs
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+
+	"varve/metadata/settings"
+)
+
+// Server is the certificates of a port for clients or operators.
+type Server struct {
+	source   *source
+	settings settings.TLS
+}
+
+// Server follows the files of a port.
+func (k *Keeper) Server(use string, t settings.TLS) (*Server, error) {
+	files := Files{Certificate: t.Keystore, Key: t.Key}
+	if t.ClientAuth != settings.ClientAuthNone {
+		files.Authorities = t.Truststore
+	}
+	source, err := k.follow(use, files, func(*Material) error { return nil })
+	if err != nil {
+		return nil, fmt.Errorf("the certificates for %s: %w", use, err)
+	}
+	return &Server{source, t}, nil
+}
+
+// Config checks clients' certificates as the settings say.
+func (s *Server) Config() *tls.Config {
+	return s.ConfigAsking(map[settings.ClientAuth]tls.ClientAuthType{
+		settings.ClientAuthRequested: tls.VerifyClientCertIfGiven, settings.ClientAuthRequired: tls.RequireAndVerifyClientCert,
+	}[s.settings.ClientAuth])
+}
+
+// ConfigAsking is Config with another demand on clients.
+func (s *Server) ConfigAsking(demand tls.ClientAuthType) *tls.Config {
+	return s.source.serverConfig(func(config *tls.Config) {
+		if config.ClientAuth = demand; s.settings.TLS12 {
+			config.MinVersion = tls.VersionTLS12
+		}
+		if !s.settings.TLS13 {
+			config.MaxVersion = tls.VersionTLS12
+		}
+	})
+}
+
+// VerifyClient checks a chain that the handshake did not.
+func (s *Server) VerifyClient(chain []*x509.Certificate) error {
+	return verify(chain, s.source.current.Load().Roots, x509.ExtKeyUsageClientAuth)
+}
+
+// serverConfig gives each connection the material of its time.
+func (s *source) serverConfig(adjust func(*tls.Config)) *tls.Config {
+	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		material := s.current.Load()
+		config := &tls.Config{
+			Certificates: []tls.Certificate{*material.Pair}, ClientCAs: material.Roots, MinVersion: tls.VersionTLS13,
+			// A ticket would outlast the trust in the certificate that earned it.
+			SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
+		}
+		adjust(config)
+		return config, nil
+	}}
+}

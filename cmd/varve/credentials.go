@@ -1,0 +1,265 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/oauth"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+	"golang.org/x/term"
+
+	"varve/broker/certs"
+)
+
+// credentials are how a client verb secures its connections and says who it is.
+type credentials struct {
+	flags                                    *pflag.FlagSet
+	encrypt                                  bool
+	files                                    certs.Files
+	user, passwordFile, mechanism, tokenFile string
+
+	// These are set by load. tls and login are nil if they are not used.
+	tls      *tls.Config
+	login    sasl.Mechanism
+	password string
+}
+
+func (c *credentials) addFlags(cmd *cobra.Command) {
+	c.flags = pflag.NewFlagSet("", pflag.ContinueOnError)
+	c.flags.BoolVar(&c.encrypt, "tls", false, "connect by TLS; any --tls-* flag implies it")
+	c.flags.StringVar(&c.files.Authorities, "tls-ca", "", "trust the authorities in this PEM `FILE`, and not the system's")
+	c.flags.StringVar(&c.files.Certificate, "tls-cert", "", "show the certificate in this PEM `FILE`")
+	c.flags.StringVar(&c.files.Key, "tls-key", "", "the PEM `FILE` with its key, if that is not with the certificate")
+	c.flags.StringVar(&c.user, "user", "", "log in as `NAME`, with the password from --password-file, $VARVE_PASSWORD or the terminal")
+	c.flags.StringVar(&c.passwordFile, "password-file", "", "the `FILE` with the password")
+	c.flags.StringVar(&c.mechanism, "mechanism", "", "log in by this `MECHANISM`: SCRAM-SHA-256 (the default), SCRAM-SHA-512 or PLAIN")
+	c.flags.StringVar(&c.tokenFile, "token-file", "", "log in with the OAuth token in this `FILE`")
+	c.flags.VisitAll(func(flag *pflag.Flag) { flag.Usage += " ($" + variableFor(flag) + ")" })
+	cmd.Flags().AddFlagSet(c.flags)
+}
+
+func variableFor(flag *pflag.Flag) string {
+	return "VARVE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+}
+
+// load fills in from the variables what no flag gave, and reads the files.
+func (c *credentials) load(cmd *cobra.Command) (err error) {
+	var overruled []string // a flag for one kind of login beats the variables for the other
+	if c.tokenFile != "" {
+		overruled = []string{"user", "password-file", "mechanism"}
+	} else if c.user != "" {
+		overruled = []string{"token-file"}
+	}
+	c.flags.VisitAll(func(flag *pflag.Flag) {
+		text := strings.TrimSpace(os.Getenv(variableFor(flag)))
+		if text != "" && !flag.Changed && !slices.Contains(overruled, flag.Name) && flag.Value.Set(text) != nil {
+			err = fmt.Errorf("%s must be true or false", variableFor(flag))
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if err := c.loadTLS(); err != nil {
+		return err
+	}
+	return c.loadLogin(cmd)
+}
+
+func (c *credentials) loadTLS() error {
+	if c.files.Key != "" && c.files.Certificate == "" {
+		return errors.New("--tls-key needs --tls-cert")
+	}
+	if !c.encrypt && (c.files == certs.Files{} || c.flags.Lookup("tls").Changed) {
+		return nil
+	}
+	material, err := certs.Read(c.files)
+	if err != nil {
+		return err
+	}
+	// Go would withhold a certificate from a broker that names other authorities, which would then say that there is none.
+	c.tls = &tls.Config{RootCAs: material.Roots, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		return cmp.Or(material.Pair, &tls.Certificate{}), nil
+	}}
+	return nil
+}
+
+func (c *credentials) loadLogin(cmd *cobra.Command) (err error) {
+	mechanism := strings.ToUpper(c.mechanism)
+	switch {
+	case c.tokenFile != "" && (c.user != "" || c.passwordFile != "" || mechanism != "" && mechanism != "OAUTHBEARER"):
+		return errors.New("--token-file is a login by itself; leave out --user, --password-file and --mechanism")
+	case c.tokenFile != "":
+		c.login = oauth.Oauth(func(context.Context) (oauth.Auth, error) {
+			token, err := c.token() // afresh, because a long verb outlasts a token
+			return oauth.Auth{Token: token}, err
+		})
+		_, err = c.token()
+		return err
+	case c.user == "" && (c.passwordFile != "" || mechanism != ""):
+		return errors.New("--password-file and --mechanism need --user")
+	case c.user == "":
+		return nil
+	}
+	if c.password, err = c.readPassword(cmd); err != nil {
+		return err
+	}
+	switch mechanism {
+	case "", "SCRAM-SHA-256":
+		c.login = scram.Auth{User: c.user, Pass: c.password}.AsSha256Mechanism()
+	case "SCRAM-SHA-512":
+		c.login = scram.Auth{User: c.user, Pass: c.password}.AsSha512Mechanism()
+	case "PLAIN":
+		c.login = plain.Auth{User: c.user, Pass: c.password}.AsMechanism()
+	default:
+		return fmt.Errorf("--mechanism takes SCRAM-SHA-256, SCRAM-SHA-512 or PLAIN, not %q; for a token, pass --token-file", c.mechanism)
+	}
+	return nil
+}
+
+func (c *credentials) readPassword(cmd *cobra.Command) (string, error) {
+	if password := os.Getenv("VARVE_PASSWORD"); password != "" && !c.flags.Lookup("password-file").Changed {
+		return password, nil
+	}
+	if c.passwordFile != "" {
+		return secretIn(c.passwordFile)
+	}
+	if !isTerminal(cmd.InOrStdin()) {
+		return "", errors.New("--user needs a password; pass --password-file FILE, or set VARVE_PASSWORD")
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Password for %s: ", printable(c.user))
+	defer fmt.Fprintln(cmd.ErrOrStderr())
+	password, err := term.ReadPassword(int(cmd.InOrStdin().(*os.File).Fd()))
+	return string(password), err
+}
+
+func (c *credentials) token() (string, error) { return secretIn(c.tokenFile) }
+
+func secretIn(path string) (string, error) {
+	text, err := certs.ReadText(path)
+	if text = strings.TrimSpace(text); err == nil && (text == "" || strings.ContainsAny(text, "\r\n\x00")) {
+		return "", fmt.Errorf("%s must hold one line of UTF-8", path)
+	}
+	return text, err
+}
+
+func (c *credentials) options() (options []kgo.Opt) {
+	if c.tls != nil {
+		options = append(options, kgo.DialTLSConfig(c.tls))
+	}
+	if c.login != nil {
+		options = append(options, kgo.SASL(c.login))
+	}
+	return options
+}
+
+// post calls a route of a node's HTTP port as the same principal.
+func (c *credentials) post(ctx context.Context, address, route string) (*http.Response, error) {
+	scheme := "http://"
+	if c.tls != nil {
+		scheme = "https://"
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, scheme+address+route, nil)
+	if err != nil {
+		return nil, err
+	}
+	if c.user != "" {
+		request.SetBasicAuth(c.user, c.password)
+	} else if c.tokenFile != "" {
+		token, err := c.token()
+		if err != nil {
+			return nil, err
+		}
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	return (&http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: c.tls}}).Do(request)
+}
+
+// mismatch says what to change if a broker is at address but failed the first request for want of the right
+// credentials. Otherwise it returns nil.
+func (c *credentials) mismatch(ctx context.Context, address string, failure error) error {
+	ctx, cancel := context.WithTimeout(ctx, contactTimeout)
+	defer cancel()
+	network, _ := errors.AsType[*net.OpError](failure)
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](failure)
+	switch {
+	case errors.Is(failure, kerr.SaslAuthenticationFailed) && c.user != "":
+		return fmt.Errorf("%s refused the login of %s; check the user's name, password and --mechanism", address, c.user)
+	case errors.Is(failure, kerr.SaslAuthenticationFailed):
+		return fmt.Errorf("%s refused the token in %s; it may have expired", address, c.tokenFile)
+	case errors.Is(failure, kerr.IllegalSaslState):
+		return fmt.Errorf("%s takes no login; leave out --user and --token-file, and their variables", address)
+	case unverified:
+		return fmt.Errorf("%s is not trusted (%w); pass its authority as --tls-ca FILE, and use a host that its certificate names", address, failure)
+	case network != nil && network.Op == "dial", errors.Is(failure, context.DeadlineExceeded):
+		return nil
+	}
+	if err := c.tlsMismatch(ctx, address); err != nil {
+		return err
+	}
+	offered := c.offeredMechanisms(ctx, address)
+	switch {
+	case len(offered) > 0 && c.login == nil:
+		return fmt.Errorf("%s needs a login by %s; pass --user NAME or --token-file FILE", address, strings.Join(offered, ", "))
+	case len(offered) > 0 && !slices.Contains(offered, c.login.Name()):
+		return fmt.Errorf("%s takes a login only by %s; pass --mechanism or --token-file to match", address, strings.Join(offered, ", "))
+	case len(offered) > 0:
+		return fmt.Errorf("%s refused the login: %w", address, failure)
+	}
+	return nil
+}
+
+func (c *credentials) tlsMismatch(ctx context.Context, address string) error {
+	conn, err := (&tls.Dialer{Config: c.tls}).DialContext(ctx, "tcp", address)
+	if err == nil {
+		defer conn.Close()
+		// In TLS 1.3 the verdict on a client's certificate comes after the handshake.
+		_ = conn.(*tls.Conn).CloseWrite()
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+		_, err = conn.Read(make([]byte, 1))
+		if errors.Is(err, io.EOF) {
+			err = nil
+		}
+	}
+	network, _ := errors.AsType[*net.OpError](err)
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	alerted := network != nil && network.Op == "remote error"
+	switch {
+	case c.tls == nil && (err == nil || unverified || alerted):
+		return fmt.Errorf("%s speaks TLS; pass --tls, or --tls-ca FILE for an authority of your own", address)
+	case c.tls == nil || err == nil || ctx.Err() != nil:
+		return nil
+	case alerted:
+		return fmt.Errorf("%s refused the connection (%w); pass a certificate that it trusts as --tls-cert FILE", address, network.Err)
+	}
+	return fmt.Errorf("%s does not seem to speak TLS (%w); leave out --tls and --tls-*, and their variables", address, err)
+}
+
+// offeredMechanisms asks for one that does not exist, which a broker answers with those that do.
+func (c *credentials) offeredMechanisms(ctx context.Context, address string) []string {
+	probe, err := kgo.NewClient(append((&credentials{tls: c.tls}).options(), kgo.SeedBrokers(address))...)
+	if err != nil {
+		return nil
+	}
+	defer probe.Close()
+	reply, err := kmsg.NewPtrSASLHandshakeRequest().RequestWith(ctx, probe.SeedBrokers()[0])
+	if err != nil {
+		return nil
+	}
+	return reply.SupportedMechanisms
+}
