@@ -40,6 +40,8 @@ type Broker struct {
 	HTTP, View                  Endpoint
 	Replication, Raft, Metadata Endpoint
 	PeerTLS                     PeerTLS
+	Login                       Login
+	Audit                       Audit
 	Authorization               Authorization
 
 	SocketRequestMaxBytes int

@@ -30,6 +30,7 @@ func (b *Broker) sections() []section {
 		{"Each listener", b.network.defaults.table()},
 		{"TLS between nodes", b.PeerTLS.table()},
 		{"Authorization", b.Authorization.table()},
+		{"Logins and the audit log", append(b.Login.table(), b.Audit.table()...)},
 		{"Connections and requests", b.requestTable()},
 		{"Topics and the archive", b.storageTable()},
 		{"Replication", b.replicationTable()},

@@ -33,12 +33,17 @@ type Listener struct {
 	Endpoint
 	Protocol Protocol
 	// TLS counts only if the protocol uses it.
-	TLS TLS
+	TLS            TLS
+	PrincipalRules PrincipalRules
+	// SASL counts only if the protocol uses it.
+	SASL SASL
 }
 
 // table lists the settings that listener.name.<name>. can give to one listener. Without that prefix they are the
 // default of all.
-func (l *Listener) table() []setting { return l.TLS.table() }
+func (l *Listener) table() []setting {
+	return slices.Concat(l.TLS.table(), l.PrincipalRules.table(), l.SASL.table())
+}
 
 // Authenticates reports whether every client of the listener must prove who it is.
 func (l *Listener) Authenticates() bool {

@@ -65,7 +65,11 @@ func Load(sources Sources) (b *Broker, warnings []string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return b, append(warnings, more...), nil
+	last, err := b.finishLogin(sources.Environ)
+	if err != nil {
+		return nil, nil, err
+	}
+	return b, slices.Concat(warnings, more, last), nil
 }
 
 // spellings returns all names of a broker setting, in falling order of precedence.
@@ -87,7 +91,9 @@ func (b *Broker) apply(row setting, layer []assignment) error {
 				continue
 			}
 			parsed, err := parseAs(row.value, spelling, a.text)
-			if err != nil {
+			if err != nil && row.value.secret {
+				return fmt.Errorf("%s: invalid value for %s: %w", a.where, a.name, err)
+			} else if err != nil {
 				return fmt.Errorf("%s: invalid value %.80q for %s: %w", a.where, a.text, a.name, err)
 			}
 			if previous.name != "" && previousSpelling.unit == spelling.unit && parsed != canonical {

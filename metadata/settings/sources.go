@@ -48,6 +48,7 @@ func (s Sources) layers(known func(name string) bool) ([][]assignment, error) {
 		rest, ours := strings.CutPrefix(variable, variablePrefix)
 		switch {
 		case !ours, slices.Contains(strings.Fields(clientVariables), rest):
+		case variable == AdminPasswordVariable:
 		case rest == "CONFIG":
 			if path == "" {
 				path = text

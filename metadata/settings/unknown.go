@@ -16,6 +16,9 @@ var kafkaOnlyNames string
 
 // judgeUnknown returns a warning or an error for a name that is in no table.
 func judgeUnknown(a assignment, known []string) (string, error) {
+	if warning, judged, err := judgeKafkaLogin(a); judged {
+		return warning, err
+	}
 	kafkaOnly := strings.Fields(kafkaOnlyNames)
 	switch {
 	case asksForSecurity(a):

@@ -48,6 +48,7 @@ type value struct {
 	kind    kmsg.ConfigType
 	valid   string   // what it accepts, for the docs
 	choices []string // the words that it accepts, if it is an enumeration
+	secret  bool     // a value that is refused may hold a secret, and is not repeated
 	// set takes trimmed text and returns its canonical spelling.
 	set func(text string) (string, error)
 }
