@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"varve/broker/commitlog/disk"
 	"varve/wire/kafka"
@@ -23,10 +24,11 @@ const (
 
 // Folder is the log folder of one node: a folder for each partition that has data, and the folder's own identity.
 type Folder struct {
-	fs      disk.FS
-	dir     string
-	logger  *slog.Logger
-	handles handles
+	fs       disk.FS
+	dir      string
+	logger   *slog.Logger
+	handles  handles
+	failures atomic.Int64
 
 	identity identity
 	found    []kafka.PartitionID
@@ -72,6 +74,9 @@ func parseFolderName(name string) (kafka.PartitionID, bool) {
 
 // Found lists the partitions that had a folder when this one was opened.
 func (f *Folder) Found() []kafka.PartitionID { return f.found }
+
+// Failures counts the logs that have failed since they were opened.
+func (f *Folder) Failures() int64 { return f.failures.Load() }
 
 // Empty returns the log of a partition that has no folder. It touches the disk only when it is first written to.
 func (f *Folder) Empty(id kafka.PartitionID) *Log {

@@ -222,6 +222,16 @@ func (l *Log) makeFolder() error {
 	return nil
 }
 
+// Active describes the active segment, if there is one and it holds data.
+func (l *Log) Active() (_ Segment, found bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if active := l.active(); active != nil && active.index.Size > 0 {
+		return active.describe(), true
+	}
+	return Segment{}, false
+}
+
 // SealIf seals the active segment if it holds data and due says so.
 func (l *Log) SealIf(now int64, due func(Segment) bool) bool {
 	l.mu.Lock()
@@ -243,6 +253,7 @@ func (c *contents) seal(now int64) bool {
 func (l *Log) fail(err error) error {
 	if l.failure == nil {
 		l.failure = err
+		l.folder.failures.Add(1)
 	}
 	return err
 }

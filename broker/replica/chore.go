@@ -40,6 +40,7 @@ func (c Chore) String() string {
 
 // Do runs a chore. After an error it should be run again, following a pause.
 func (p *Partition) Do(ctx context.Context, chore Chore) error {
+	defer p.stir()
 	switch chore {
 	case Flush:
 		return p.flush()

@@ -25,6 +25,8 @@ type Partition struct {
 	id  kafka.PartitionID
 	// seen is the revision of the newest image taken in.
 	seen atomic.Int64
+	// wakeAt is when a tick must next look at the partition, as a duration since the set was opened.
+	wakeAt atomic.Int64
 
 	mu  sync.Mutex
 	log *commitlog.Log
@@ -62,14 +64,15 @@ type Partition struct {
 
 	checkpointDue            bool
 	checkpointedAt, tidiedAt time.Time
-	// cleanAt is when the log was last seen wholly flushed, or a flush was last asked for.
-	cleanAt time.Time
+	// dirtySince is when the log was last wholly flushed, or a flush was last asked for. It is zero if the last tick
+	// found nothing unflushed.
+	dirtySince time.Time
 }
 
 func (s *Set) newPartition(id kafka.PartitionID) *Partition {
 	now := s.Now()
 	return &Partition{set: s, id: id, role: noRole, startEpoch: segment.EpochStart{Start: kafka.NoOffset},
-		checkpointedAt: now, tidiedAt: now, cleanAt: now}
+		checkpointedAt: now, tidiedAt: now}
 }
 
 // ID identifies the partition.
@@ -107,7 +110,7 @@ func (p *Partition) Refresh(image *model.Image) bool {
 
 // settle draws every conclusion from whatever has just changed. The caller holds mu.
 func (p *Partition) settle(now time.Time) {
-	if p.cutting {
+	if p.stir(); p.cutting {
 		return
 	}
 	p.noticeFailure()
@@ -151,22 +154,6 @@ func (p *Partition) moveStart(bounds commitlog.Bounds) {
 // lastStable stays at a transaction's first offset until its marker is below the high watermark.
 func (p *Partition) lastStable(bounds commitlog.Bounds) kafka.Offset {
 	return max(min(p.log.Decided(p.highWatermark), bounds.Stable), min(p.start, p.highWatermark))
-}
-
-func (p *Partition) tick(now time.Time, heard func(kafka.NodeID) time.Time) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.state == nil || p.cutting {
-		return
-	}
-	if p.leader != nil {
-		p.leader.Tick(now, heard)
-	}
-	p.settle(now)
-	p.log.ForgetEnded(p.highWatermark)
-	if p.failure == nil && !p.discarding {
-		p.scheduleUpkeep(now)
-	}
 }
 
 // checkEpoch refuses a request made under another leader epoch. A negative one skips the test.

@@ -67,8 +67,7 @@ func (p *Partition) lead(now time.Time) {
 		p.logger().Warn("leading with a log that may lack acknowledged records", "reason", risk.Reason, "end", end)
 	}
 	config := isr.Config{
-		Self: s.Settings.NodeID, MaxLag: s.Settings.ReplicaLagTimeMax, Eligible: p.eligible,
-		MaxSilence: s.Settings.ReplicaFetchWaitMax + s.Settings.BrokerSessionTimeout,
+		Self: s.Settings.NodeID, MaxLag: s.Settings.ReplicaLagTimeMax, MaxSilence: s.maxSilence(), Eligible: p.eligible,
 	}
 	if p.log.LimitProgress() != nil {
 		return // the next tick finds the failure, or tries again after a shortage

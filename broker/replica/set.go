@@ -79,14 +79,13 @@ type Set struct {
 	decompressing      chan struct{}
 	sending, receiving throttle
 	rewrites           rewriteQueue
+	ticker             ticker
 
 	mu         sync.RWMutex
 	partitions map[kafka.PartitionID]*Partition
 	// ordered lists the partitions by id. It is nil when out of date, and is replaced, never changed.
 	ordered []*Partition
 	topics  map[kafka.TopicID]topicSettings
-
-	heard sync.Map // from kafka.NodeID to the time.Time of its last fetch
 }
 
 type topicSettings struct {
@@ -105,6 +104,7 @@ func Open(config Config, workers int) (*Set, error) {
 	}
 	s.left.Store(math.MaxInt64)
 	now := config.Now()
+	s.ticker.began = now
 	for _, id := range config.Folder.Found() {
 		s.partitions[id] = s.newPartition(id)
 	}
@@ -146,7 +146,11 @@ func (s *Set) Start(brokerEpoch int64) {
 func (s *Set) BrokerEpoch() int64 { return s.brokerEpoch.Load() }
 
 // SetArchiving says whether the bucket is known to be this cluster's. Nothing is written to it otherwise.
-func (s *Set) SetArchiving(owned bool) { s.archiving.Store(owned) }
+func (s *Set) SetArchiving(owned bool) {
+	if s.archiving.Swap(owned) != owned {
+		s.ticker.stirred.Store(true)
+	}
+}
 
 // Apply takes in a change of the metadata. It waits for no I/O of its own.
 func (s *Set) Apply(image *model.Image, change model.Change) {
@@ -260,23 +264,6 @@ func (s *Set) Partitions() []*Partition {
 		slices.SortFunc(s.ordered, func(a, b *Partition) int { return a.id.Compare(b.id) })
 	}
 	return s.ordered
-}
-
-// Heard notes that a follower has sent a fetch, whichever partitions it names.
-func (s *Set) Heard(node kafka.NodeID) { s.heard.Store(node, s.Now()) }
-
-// Tick lets time pass. It should be called every [TickInterval].
-func (s *Set) Tick() {
-	now, heard := s.Now(), map[kafka.NodeID]time.Time{}
-	s.heard.Range(func(node, at any) bool {
-		heard[node.(kafka.NodeID)] = at.(time.Time)
-		return true
-	})
-	lastHeard := func(node kafka.NodeID) time.Time { return heard[node] }
-	for _, p := range s.Partitions() {
-		p.tick(now, lastHeard)
-	}
-	s.resumeRewrite(now)
 }
 
 // Close flushes and closes every log, and if all went well marks the stop as clean. No chore may be running.

@@ -117,13 +117,18 @@ func (l *Leader) Fetched(node kafka.NodeID, brokerEpoch int64, offset kafka.Offs
 	return true
 }
 
-// Tick lets time pass. heard returns when a node last fetched anything at all from this one.
-func (l *Leader) Tick(now time.Time, heard func(kafka.NodeID) time.Time) {
+// Tick lets time pass. audible holds the nodes that have fetched anything at all from this one within MaxSilence.
+// It reports whether more time will change nothing, for as long as there is no event and audible stays the same.
+func (l *Leader) Tick(now time.Time, audible map[kafka.NodeID]bool) (steady bool) {
+	steady = true
 	for i := range l.followers {
 		f := &l.followers[i]
-		f.silent = now.Sub(f.fetchedAt) > l.config.MaxSilence && now.Sub(heard(f.id)) > l.config.MaxSilence
+		f.silent = now.Sub(f.fetchedAt) > l.config.MaxSilence && !audible[f.id]
+		settled := f.end == l.end || !l.InSync(f.id) && now.Sub(f.caughtUpAt) > joinGrace
+		steady = steady && settled && (f.silent || audible[f.id])
 	}
 	l.decide(now)
+	return steady && l.proposal == nil
 }
 
 // Refused takes in that a proposal was not applied and never will be. After an outcome that is merely unknown the

@@ -26,10 +26,6 @@ func leader(minISR int, isr ...kafka.NodeID) *Leader {
 	return NewLeader(config, assignment(1, minISR, isr...), 100, 90, start)
 }
 
-func heardAt(t time.Time) func(kafka.NodeID) time.Time {
-	return func(kafka.NodeID) time.Time { return t }
-}
-
 func TestHighWatermarkWaitsForTheWholeISR(t *testing.T) {
 	l := leader(2, 1, 2, 3)
 	l.Fetched(2, 7, 100, at(0))
@@ -46,10 +42,10 @@ func TestPendingAdditionCountsUntilDefinitelyRefused(t *testing.T) {
 	proposal := l.Proposal()
 	require.Equal(t, &Proposal{Revision: 1, ISR: nodes{1, 2}, BrokerEpochs: map[kafka.NodeID]int64{2: 7}}, proposal)
 	l.Appended(110, at(1))
-	l.Tick(at(100), heardAt(start))
+	l.Tick(at(100), nil)
 	require.EqualValues(t, 100, l.HighWatermark())
 	l.Refused(proposal)
-	l.Tick(at(100), heardAt(start))
+	l.Tick(at(100), nil)
 	require.EqualValues(t, 110, l.HighWatermark())
 }
 
@@ -94,7 +90,7 @@ func TestFollowerOneAppendBehindJoinsAndStays(t *testing.T) {
 func TestIdleFollowerIsNotLaggingAtTheFirstWrite(t *testing.T) {
 	l := leader(2, 1, 2)
 	l.Fetched(2, 7, 100, at(0))
-	l.Tick(at(500), heardAt(at(500)))
+	l.Tick(at(500), everyone())
 	l.Appended(101, at(500))
 	require.Nil(t, l.Proposal())
 	require.True(t, l.Enough(at(500)))
@@ -111,8 +107,22 @@ func TestSilentFollowersAreNotEnoughEvenIfRecorded(t *testing.T) {
 	l := leader(2, 1, 2, 3)
 	l.Fetched(2, 7, 100, at(0))
 	l.Fetched(3, 7, 100, at(0))
-	l.Tick(at(4), heardAt(start))
+	l.Tick(at(4), nil)
 	require.False(t, l.Enough(at(4)))
-	l.Tick(at(5), heardAt(at(5)))
+	l.Tick(at(5), everyone())
 	require.True(t, l.Enough(at(5)))
+}
+
+func everyone() map[kafka.NodeID]bool { return map[kafka.NodeID]bool{2: true, 3: true} }
+
+func TestALeaderIsSteadyOnlyIfTimeCanChangeNothing(t *testing.T) {
+	l := leader(2, 1, 2, 3)
+	l.Fetched(2, 7, 100, at(0))
+	require.False(t, l.Tick(at(0), everyone()), "3 has yet to fetch, and may come to lag")
+	l.Fetched(3, 7, 100, at(0))
+	require.True(t, l.Tick(at(0), everyone()))
+	require.False(t, l.Tick(at(1), nil), "they are about to fall silent")
+	require.True(t, l.Tick(at(4), nil))
+	l.Appended(101, at(4))
+	require.False(t, l.Tick(at(4), everyone()))
 }
