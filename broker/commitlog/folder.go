@@ -36,7 +36,8 @@ type Folder struct {
 
 // OpenFolder opens or makes the log folder dir, whose parent must exist. A new one takes freshID as its id.
 func OpenFolder(fsys disk.FS, dir, freshID string, logger *slog.Logger) (*Folder, error) {
-	f := &Folder{fs: fsys, dir: dir, logger: logger, handles: handles{fs: fsys, maxIdle: maxIdleFiles}}
+	f := &Folder{fs: fsys, dir: dir, logger: logger, handles: handles{fs: fsys}}
+	f.handles.maxIdle, f.handles.maxPinned = min(fsys.MaxOpen()/idleShare, maxIdleFiles), fsys.MaxOpen()/pinnedShare
 	if err := fsys.Mkdir(dir); err != nil {
 		return nil, err
 	}

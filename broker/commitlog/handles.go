@@ -9,8 +9,8 @@ import (
 
 // handles opens files on demand and keeps a bounded number of idle ones open.
 type handles struct {
-	fs      disk.FS
-	maxIdle int
+	fs                 disk.FS
+	maxIdle, maxPinned int
 
 	mu   sync.Mutex
 	open list.List // of *handle, the least recently pinned first
@@ -29,6 +29,13 @@ type handle struct {
 }
 
 func (p *handles) handle(name string) *handle { return &handle{pool: p, name: name} }
+
+// crowded reports whether so many files are in use that no more should be held for long.
+func (p *handles) crowded() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.open.Len()-p.idle > p.maxPinned
+}
 
 // pin returns the file, which stays open and readable until Release even if it is removed.
 func (h *handle) pin() (disk.File, error) { return h.acquire(false) }
@@ -94,11 +101,10 @@ func (h *handle) retire() {
 }
 
 func (p *handles) oldestIdle() *handle {
-	e := p.open.Front()
-	for e.Value.(*handle).pins > 0 {
-		e = e.Next()
+	for p.open.Front().Value.(*handle).pins > 0 {
+		p.open.MoveToBack(p.open.Front())
 	}
-	return e.Value.(*handle)
+	return p.open.Front().Value.(*handle)
 }
 
 // closeAndUnlock closes outside the lock, because the last close of a removed file frees all its blocks.

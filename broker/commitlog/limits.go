@@ -1,9 +1,14 @@
 package commitlog
 
 const (
-	// maxIdleFiles is how many files stay open for reuse across all logs, so that 10,000 partitions work with
-	// 4,096 descriptors. Beyond it the least recently used is closed; files in use are not counted.
-	maxIdleFiles = 1024
+	// Across all logs, files stay open for reuse up to one part in idleShare of the process's descriptors, and at most
+	// maxIdleFiles. Beyond that the least recently used is closed.
+	idleShare    = 4
+	maxIdleFiles = 64 << 10
+	// Once files in use take one part in pinnedShare, a read that need not advance its reader gets a copy of at most
+	// maxCopiedBytes. One fetch could otherwise hold a file for each of 10,000 partitions, and leave none for the rest.
+	pinnedShare    = 8
+	maxCopiedBytes = 32 << 10
 
 	// maxRescanBytes is how much flushed data an active segment may hold beyond its summary after a checkpoint.
 	// Reading that much again at start-up costs less than the two flushes that writing a summary takes.

@@ -1,6 +1,7 @@
 package commitlog
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -109,7 +110,7 @@ func (l *Log) DropIdleIndexes() {
 	}
 }
 
-// Read answers q from one segment.
+// Read answers q from one segment. Unless q asks for at least one batch, it may give less than fits, or nothing.
 func (l *Log) Read(q segment.Query) (segment.Read, error) { return l.read(q, false) }
 
 // ReadForConsumer is [Log.Read] without most of the empty batches that compaction leaves. A range starts with one
@@ -130,15 +131,28 @@ func (l *Log) read(q segment.Query, trim bool) (segment.Read, error) {
 	if v.file == nil {
 		return segment.Read{}, err
 	}
+	copied := !q.AtLeastOne && l.folder.handles.crowded()
+	if copied {
+		q.MaxBytes = min(q.MaxBytes, maxCopiedBytes)
+	}
 	read, err := v.Locate(v.file, q)
 	if trim && err == nil {
 		err = read.TrimEmpty()
+	}
+	if copied && err == nil {
+		var data []byte
+		data, err = read.Bytes()
+		read.File, read.Pos = bytes.NewReader(data), 0
 	}
 	if err = l.verdict(&v, err); err != nil || read.Len == 0 {
 		v.data.Release()
 		return segment.Read{}, err
 	}
-	read.Pin, read.Aborts = v.data, v.aborts.Overlapping(q.From, read.Next)
+	if read.Aborts = v.aborts.Overlapping(q.From, read.Next); copied {
+		v.data.Release()
+	} else {
+		read.Pin = v.data
+	}
 	return read, nil
 }
 
@@ -202,7 +216,7 @@ func (l *Log) Sealed(from, end kafka.Offset) (segment.Sealed, error) {
 		return segment.Sealed{}, err
 	}
 	epochs := l.Epochs().Before(end).From(from + 1)
-	read, err := l.Read(segment.Query{From: from, Until: end, MaxBytes: math.MaxInt64})
+	read, err := l.Read(segment.Query{From: from, Until: end, MaxBytes: math.MaxInt64, AtLeastOne: true})
 	if err == nil && read.Next != end {
 		read.Release()
 		err = ErrMoved

@@ -46,8 +46,7 @@ func (r *recovery) run() error {
 	if err != nil {
 		return err
 	}
-	// After a killed process, files that the folder lists may not be durable yet.
-	r.onDisk, r.newFiles = true, true
+	r.onDisk = true
 	marked, err := r.readOriginAndMarks()
 	if err != nil {
 		return err
@@ -69,9 +68,13 @@ func (r *recovery) run() error {
 	if err := r.finishCompaction(slices.Concat(unused, replaced), slices.Contains(names, draftName)); err != nil {
 		return err
 	}
-	if active := r.active(); active != nil && active.index.Start == marked.activeStart {
+	active := r.active()
+	if active != nil && active.index.Start == marked.activeStart {
 		active.openedAt = marked.activeOpenedAt
 	}
+	// After a killed process, files that the folder lists may not be durable yet. They are if a flush has reached into
+	// the last of them, unless compaction has been renaming files since.
+	r.newFiles = active == nil || marked.flushed <= active.index.Start || r.progress != Progress{}
 	r.committed = max(min(marked.committed, r.end), r.origin.Offset)
 	if e := marked.elected; e.Start == r.end && e.Epoch > max(r.epochs.Last(), 0) {
 		r.epochs = r.epochs.With(e.Epoch, e.Start)

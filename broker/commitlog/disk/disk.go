@@ -6,8 +6,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
+	"syscall"
 )
 
 // FS is a file system. A change to a folder's entries is durable only once that folder is synced.
@@ -23,6 +25,8 @@ type FS interface {
 	// RemoveAll removes a file, or a folder with its contents. A missing one is no error.
 	RemoveAll(name string) error
 	SyncDir(dir string) error
+	// MaxOpen is how many files and sockets the process may have open at once.
+	MaxOpen() int
 }
 
 // File is an open file, safe for concurrent use. What was written is durable only after Sync.
@@ -81,11 +85,30 @@ func (OS) Open(name string, create bool) (File, error) {
 	if create {
 		flags |= os.O_CREATE | os.O_TRUNC
 	}
-	file, err := os.OpenFile(name, flags, 0o640)
+	file, err := open(name, flags)
 	if err != nil {
 		return nil, err
 	}
 	return osFile{file}, nil
+}
+
+// open is [os.OpenFile] without its attempt to poll the file, which takes five more system calls.
+func open(name string, flags int) (*os.File, error) {
+	for {
+		switch fd, err := syscall.Open(name, flags|syscall.O_CLOEXEC, 0o640); {
+		case err == nil:
+			return os.NewFile(uintptr(fd), name), nil
+		case !errors.Is(err, syscall.EINTR):
+			return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+		}
+	}
+}
+
+// MaxOpen implements [FS].
+func (OS) MaxOpen() int {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // which fails only for an unknown resource
+	return int(min(limit.Cur, math.MaxInt32))
 }
 
 // List implements [FS].
@@ -114,7 +137,7 @@ func (OS) RemoveAll(name string) error { return os.RemoveAll(name) }
 
 // SyncDir implements [FS].
 func (OS) SyncDir(dir string) error {
-	file, err := os.Open(dir)
+	file, err := open(dir, os.O_RDONLY)
 	if err != nil {
 		return err
 	}

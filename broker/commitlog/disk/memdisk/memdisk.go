@@ -204,3 +204,6 @@ func (d *Disk) SyncDir(dir string) error {
 		return nil
 	})
 }
+
+// MaxOpen implements [disk.FS]. It is not enforced, and is so low that a few logs have to share their descriptors.
+func (*Disk) MaxOpen() int { return 16 }
