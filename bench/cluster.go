@@ -18,10 +18,16 @@ const (
 	clusterTopic = "bench"
 )
 
-// busyCluster is three voters with default settings, and a producer to a topic that has a replica on each.
+// busyTopic has a replica on each of three brokers, and a producer.
+type busyTopic struct {
+	brokers []string
+	*producer
+}
+
+// busyCluster is three voters with default settings, and a busy topic.
 type busyCluster struct {
 	*harness.Cluster
-	*producer
+	*busyTopic
 }
 
 func (l *lab) startCluster(voters int, options harness.Options) (*harness.Cluster, error) {
@@ -42,24 +48,36 @@ func (l *lab) startBusyCluster(ctx context.Context, partitions int, interval tim
 	if err != nil {
 		return nil, err
 	}
-	admin, err := kadm.NewOptClient(kgo.SeedBrokers(cluster.Brokers()...))
-	if err != nil {
+	t, err := l.startBusyTopic(ctx, cluster.Brokers(), partitions, interval, deliveryTimeout)
+	return &busyCluster{cluster, t}, err
+}
+
+func (l *lab) startBusyTopic(ctx context.Context, brokers []string, partitions int, interval, delivery time.Duration) (*busyTopic, error) {
+	if err := createClusterTopic(ctx, brokers, partitions); err != nil {
 		return nil, err
 	}
-	defer admin.Close()
-	if _, err := admin.CreateTopic(ctx, int32(partitions), clusterNodes, nil, clusterTopic); err != nil {
-		return nil, fmt.Errorf("creating a topic: %w", err)
+	p, err := l.startProducer(ctx, brokers, clusterTopic, partitions, interval, delivery)
+	return &busyTopic{brokers, p}, err
+}
+
+// createClusterTopic gives each partition a replica on every broker.
+func createClusterTopic(ctx context.Context, brokers []string, partitions int) error {
+	admin, err := kadm.NewOptClient(kgo.SeedBrokers(brokers...))
+	if err != nil {
+		return err
 	}
-	c := &busyCluster{Cluster: cluster}
-	c.producer, err = l.startProducer(ctx, cluster.Brokers(), clusterTopic, partitions, interval)
-	return c, err
+	defer admin.Close()
+	if _, err := admin.CreateTopic(ctx, int32(partitions), int16(len(brokers)), nil, clusterTopic); err != nil {
+		return fmt.Errorf("creating a topic: %w", err)
+	}
+	return nil
 }
 
 // settle returns once every replica is in sync and every node leads its share, and forgets the pauses so far.
-func (c *busyCluster) settle(ctx context.Context) error {
+func (c *busyTopic) settle(ctx context.Context) error {
 	leaders := map[int32]bool{}
-	for _, node := range c.Nodes {
-		if err := awaitPreferred(ctx, quietWindow, node.Broker(), clusterTopic, func(p kmsg.MetadataResponseTopicPartition) bool {
+	for _, broker := range c.brokers {
+		if err := awaitPreferred(ctx, quietWindow, broker, clusterTopic, func(p kmsg.MetadataResponseTopicPartition) bool {
 			leaders[p.Replicas[0]] = true
 			return len(p.ISR) == clusterNodes
 		}); err != nil {
@@ -134,10 +152,10 @@ func (c *busyCluster) pick(ctx context.Context, raftLeader bool) (*harness.Node,
 }
 
 // verify stops the producer, and is an error unless the topic holds what was acknowledged.
-func (c *busyCluster) verify(ctx context.Context) error {
+func (c *busyTopic) verify(ctx context.Context) error {
 	ledgers, err := c.finish(ctx)
 	if err != nil {
 		return err
 	}
-	return readBack(ctx, c.Brokers(), clusterTopic, ledgers)
+	return readBack(ctx, c.brokers, clusterTopic, ledgers)
 }

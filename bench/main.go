@@ -47,7 +47,9 @@ func workloads() []workload {
 		{"replay", measureReplay},
 		{"sendfile", measureSendfile},
 		{"failover", measureFailover},
+		{"kill", measureKillBesideKafka},
 		{"partitions", measureManyPartitions},
+		{"idle", measureIdle},
 		{"rolling", measureRollingRestart},
 		{"takeover", measureTakeover},
 		{"history", measureHistory},
@@ -74,7 +76,7 @@ func run(ctx context.Context, args []string, report, progress io.Writer) error {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	only := flags.String("only", "", "workloads to run, separated by commas: "+workloadNames())
 	quick := flags.Bool("quick", false, "one small round of each workload, with little warm-up: enough to see every row, not to quote it")
-	rounds := flags.Int("rounds", 5, "measured rounds; partitions and rolling take at most 3")
+	rounds := flags.Int("rounds", 5, "measured rounds; partitions, idle and rolling take at most 3")
 	mib := flags.Int("mib", 1024, "MiB of records in a round")
 	out := flags.String("out", "bench-results", "the folder for results.json and the charts")
 	parent := flags.String("dir", os.TempDir(), "a folder on the disk to measure")

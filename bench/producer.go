@@ -18,8 +18,10 @@ const (
 	replyTimeout   = 500 * time.Millisecond
 	// retryPause is the pause before a retry, and the least between two requests for metadata.
 	retryPause = 100 * time.Millisecond
-	// deliveryTimeout is when the client gives a write up. Without it no write could ever fail.
+	// deliveryTimeout is when the client gives a write up. Without it no write could ever fail. Kafka at its defaults
+	// needs the Java client's own, patientDelivery.
 	deliveryTimeout = 10 * time.Second
+	patientDelivery = 2 * time.Minute
 )
 
 // producer keeps writing to every partition of a topic with acks=all, and notes when each write is acknowledged.
@@ -43,12 +45,12 @@ type stream struct {
 }
 
 // startProducer writes at each interval to every partition whose last write has been answered.
-func (l *lab) startProducer(ctx context.Context, brokers []string, topic string, partitions int, interval time.Duration) (*producer, error) {
+func (l *lab) startProducer(ctx context.Context, brokers []string, topic string, partitions int, interval, delivery time.Duration) (*producer, error) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.DefaultProduceTopic(topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProduceRequestTimeout(produceTimeout), kgo.RequestTimeoutOverhead(replyTimeout),
 		kgo.MetadataMinAge(retryPause), kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
-		kgo.RecordDeliveryTimeout(deliveryTimeout))
+		kgo.RecordDeliveryTimeout(delivery))
 	if err != nil {
 		return nil, err
 	}

@@ -61,9 +61,22 @@ type KafkaNode struct {
 	logFile string
 }
 
-// StartKafka formats that many nodes inside dir, and returns once each lists them all as brokers. Settings are Kafka's
-// defaults, except that its internal topics ask for no more replicas than there are nodes.
+// StartKafka is [FormatKafka] and then [Kafka.Start].
 func StartKafka(ctx context.Context, dir string, nodes int, options KafkaOptions) (*Kafka, error) {
+	k, err := FormatKafka(ctx, dir, nodes, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := k.Start(); err != nil {
+		k.Close()
+		return nil, err
+	}
+	return k, nil
+}
+
+// FormatKafka prepares that many nodes inside dir. Settings are Kafka's defaults, except that its internal topics ask
+// for no more replicas than there are nodes.
+func FormatKafka(ctx context.Context, dir string, nodes int, options KafkaOptions) (*Kafka, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -84,10 +97,6 @@ func StartKafka(ctx context.Context, dir string, nodes int, options KafkaOptions
 		if err := node.format(ctx, clusterID, k.settings(node, options.Settings), options.JVMFlags); err != nil {
 			return nil, err
 		}
-	}
-	if err := k.Start(); err != nil {
-		k.Close()
-		return nil, err
 	}
 	return k, nil
 }
