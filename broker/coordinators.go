@@ -28,7 +28,7 @@ func (n *Node) openCoordinators() (err error) {
 		return err
 	}
 	// The server is made before the node joins its cluster, and so before it coordinates anything.
-	n.relay = relay.New(relay.Config{Self: s.NodeID, Image: store.Image, Logger: n.logger,
+	n.relay = relay.New(relay.Config{Self: s.NodeID, TLS: n.peerTLS(), Image: store.Image, Logger: n.logger,
 		Answer: func(ctx context.Context, request kmsg.Request) kmsg.Response {
 			return n.server.AnswerPeer(ctx, request)
 		}})

@@ -81,7 +81,7 @@ func (n *Node) openReplicas(data *dataFolder, b *bucket) (err error) {
 		return err
 	}
 	chores := runner.New(n.settings.UploadConcurrency, n.logger)
-	fetchers := fetcher.New(fetcher.Config{Settings: n.settings, Image: n.metadata.Image, Logger: n.logger,
+	fetchers := fetcher.New(fetcher.Config{Settings: n.settings, TLS: n.peerTLS(), Image: n.metadata.Image, Logger: n.logger,
 		BrokerEpoch: func() int64 { return n.replicas.BrokerEpoch() }})
 	n.replicas, err = replica.Open(replica.Config{
 		Settings: n.settings, Folder: data.logs, Metadata: n.metadata, Archive: b.archive, Cold: b.reader, Logger: n.logger,

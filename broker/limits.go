@@ -6,6 +6,13 @@ const (
 	// logWorkers is how many logs are recovered, or flushed for a stop, at once.
 	logWorkers = 16
 
+	// Each peer port takes maxPeerConnections, which is ample for a hundred nodes, and closes any more. Of them
+	// maxPeerHandshakes may have shown no certificate yet; the oldest of those makes way for a new one.
+	maxPeerConnections = 16384
+	maxPeerHandshakes  = 1024
+	// fullPortLogInterval is how often a port that stays full is mentioned.
+	fullPortLogInterval = 10 * time.Second
+
 	// handOverTimeout is how long a stopping node waits for its leaderships to move.
 	handOverTimeout = 20 * time.Second
 

@@ -75,9 +75,6 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.listen(); err != nil {
 		return err
 	}
-	if err := n.openAudit(); err != nil {
-		return err
-	}
 	if err := n.openMetadata(ctx); err != nil {
 		return err
 	}
@@ -139,6 +136,7 @@ func (n *Node) openMetadata(ctx context.Context) (err error) {
 	s := n.settings
 	config := metadata.Config{
 		Dir: s.MetadataDir, Node: s.NodeID, Raft: peerEndpoint(s.Raft), Metadata: peerEndpoint(s.Metadata),
+		TLS: n.raftTLS(), Admit: n.admitPeers,
 		Logger: n.logger, Meter: n.meter, Policy: n.policy, SessionTimeout: s.BrokerSessionTimeout,
 	}
 	if s.AutoLeaderRebalance {

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -17,6 +18,7 @@ import (
 type ports struct {
 	clients                 []net.Listener
 	http, view, replication net.Listener
+	certificates            certificates
 }
 
 // listen binds every port but those of the metadata store, and starts answering HTTP.
@@ -48,6 +50,15 @@ func (n *Node) listen() (err error) {
 	metrics, err := n.openTelemetry()
 	if err != nil {
 		return err
+	}
+	if err := n.openAudit(); err != nil {
+		return err
+	}
+	if err := n.secure(); err != nil {
+		return err
+	}
+	if own := n.ports.certificates.operators; own != nil {
+		n.ports.http = tls.NewListener(n.ports.http, own.Config())
 	}
 	n.console = console.Serve(n.ports.http, s.NodeID, metrics, n.logger)
 	n.onClose(n.console.Close)

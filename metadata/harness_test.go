@@ -114,7 +114,7 @@ func (n *node) members() []quorum.Member {
 // newcomer returns a node that knows only where this one is.
 func (n *node) newcomer(id kafka.NodeID) *node {
 	other := newNode(n.t, id)
-	other.config.Voters, other.config.TLS = []Voter{{ID: n.config.Node, Address: n.RaftAddress()}}, n.config.TLS
+	other.config.Voters = []Voter{{ID: n.config.Node, Address: n.RaftAddress()}}
 	return other
 }
 

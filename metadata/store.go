@@ -37,7 +37,9 @@ type Config struct {
 	// Voters founds the raft group at the first start, and later only says where to find it. Empty means this node alone.
 	Voters         []Voter
 	Raft, Metadata Endpoint
-	TLS            TLS
+	// TLS and Admit are as in [quorum.Config].
+	TLS   TLS
+	Admit func(port string, listener net.Listener) net.Listener
 	// SessionTimeout is how long a silent node counts as live. It is rounded up to whole seconds, and to at least three.
 	SessionTimeout time.Duration
 
@@ -114,7 +116,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	var err error
 	s.group, err = quorum.Open(ctx, quorum.Config{
 		Dir: config.Dir, Node: config.Node, Voters: config.Voters,
-		Raft: config.Raft, Metadata: config.Metadata, TLS: config.TLS, Logger: config.Logger,
+		Raft: config.Raft, Metadata: config.Metadata, TLS: config.TLS, Admit: config.Admit, Logger: config.Logger,
 	}, quorum.Events{LeaderChanged: s.wakeDuties, Failed: s.fail})
 	if err != nil {
 		return nil, err

@@ -2,13 +2,14 @@ package wire
 
 import (
 	"net"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
 // cork holds back partly filled packets while it is on. It only saves work, so a failure is of no account.
 func cork(conn net.Conn, on bool) {
-	tcp, ok := conn.(*net.TCPConn)
+	tcp, ok := conn.(syscall.Conn)
 	if !ok {
 		return
 	}

@@ -50,9 +50,12 @@ func (s *Server) serveConn(socket net.Conn, listener string) {
 	c.reader = wire.NewReader(s.ctx, socket, policy)
 	defer socket.Close()
 	defer context.AfterFunc(s.ctx, c.stopReading)()
-	defer context.AfterFunc(s.grace, func() { _ = socket.Close() })()
+	defer context.AfterFunc(s.grace, func() { _ = wire.Socket(socket).Close() })()
 
-	err := c.serve()
+	err := c.handshake()
+	if err == nil {
+		err = c.serve()
+	}
 	c.reader.Release()
 	if c.waiting != nil {
 		close(c.waiting)
@@ -75,8 +78,9 @@ func wentAway(err error) bool {
 }
 
 func (c *conn) stopReading() {
-	if half, ok := c.socket.(interface{ CloseRead() error }); !ok || half.CloseRead() != nil {
-		_ = c.socket.Close()
+	socket := wire.Socket(c.socket)
+	if half, ok := socket.(interface{ CloseRead() error }); !ok || half.CloseRead() != nil {
+		_ = socket.Close()
 	}
 }
 
@@ -200,6 +204,6 @@ func (c *conn) answerInTurn() {
 
 func (c *conn) flushOrClose() {
 	if c.writer.Flush() != nil {
-		_ = c.socket.Close()
+		_ = wire.Socket(c.socket).Close()
 	}
 }

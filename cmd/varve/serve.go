@@ -44,7 +44,7 @@ func serveCommand() *cobra.Command {
 
 // nodeVerb makes cmd run a node, with what adapt makes of the settings that it is given.
 func nodeVerb(cmd *cobra.Command, adapt func(*settings.Broker) (*settings.Broker, error), shorthands []shorthand) *cobra.Command {
-	sources := settings.Sources{Environ: os.Environ()}
+	sources := settings.Sources{Environ: os.Environ(), Replay: cmd.Name() == "replay"}
 	cmd.Args = arguments(0, 0)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		for _, s := range shorthands {

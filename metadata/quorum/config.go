@@ -24,7 +24,9 @@ type Config struct {
 	// Every node listens at Raft. Only members of the group listen at Metadata.
 	Raft, Metadata Endpoint
 	TLS            TLS
-	Logger         *slog.Logger
+	// Admit, if set, stands before the ports "raft" and "metadata". With TLS it must do the server's part of that.
+	Admit  func(port string, listener net.Listener) net.Listener
+	Logger *slog.Logger
 }
 
 // Voter says where a node's raft port is.
@@ -37,11 +39,15 @@ type Voter struct {
 // it stands for the port that was bound.
 type Endpoint struct{ Bind, Advertise string }
 
-// TLS names the PEM files for mutual TLS between peers. The zero value means plaintext.
-type TLS struct{ CertFile, KeyFile, CAFile string }
+// TLS is how a node dials its peers. The zero value means plaintext.
+type TLS struct {
+	Client *tls.Config
+	// etcd's transport takes only PEM files, and the DNS name to expect of every peer.
+	PairFile, AuthorityFile, Name string
+}
 
 // listen returns the listener and the address to advertise.
-func (e Endpoint) listen(purpose string) (net.Listener, string, error) {
+func (c *Config) listen(e Endpoint, purpose string) (net.Listener, string, error) {
 	host, port, err := net.SplitHostPort(cmp.Or(e.Advertise, e.Bind))
 	if err != nil {
 		return nil, "", fmt.Errorf("the %s address: %w", purpose, err)
@@ -53,30 +59,28 @@ func (e Endpoint) listen(purpose string) (net.Listener, string, error) {
 	if port == "0" {
 		_, port, _ = net.SplitHostPort(listener.Addr().String())
 	}
+	if c.Admit != nil {
+		listener = c.Admit(purpose, listener)
+	}
 	return listener, net.JoinHostPort(host, port), nil
 }
 
 // network is how this node reaches its peers and is reached by them.
 type network struct {
 	info transport.TLSInfo
-	// server and client are nil for plaintext.
-	server, client *tls.Config
-	scheme         string
+	// client is nil for plaintext.
+	client *tls.Config
+	scheme string
 	// dialer connects from the bound address, so that a firewall can tell which node a connection belongs to.
 	dialer net.Dialer
 }
 
-func newNetwork(config Config) (*network, error) {
+func newNetwork(config Config) *network {
 	n := &network{scheme: "http://", dialer: net.Dialer{Timeout: askTimeout}}
-	if files := config.TLS; files != (TLS{}) {
-		n.scheme = "https://"
-		n.info = transport.TLSInfo{CertFile: files.CertFile, KeyFile: files.KeyFile, TrustedCAFile: files.CAFile, ClientCertAuth: true}
-		var err error
-		if n.server, err = n.info.ServerConfig(); err == nil {
-			n.client, err = n.info.ClientConfig()
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the peer TLS files: %w", err)
+	if t := config.TLS; t.Client != nil {
+		n.scheme, n.client = "https://", t.Client
+		n.info = transport.TLSInfo{
+			CertFile: t.PairFile, KeyFile: t.PairFile, TrustedCAFile: t.AuthorityFile, ServerName: t.Name, Logger: newEtcdLogger(config.Logger),
 		}
 	}
 	host, _, _ := net.SplitHostPort(config.Raft.Bind)
@@ -87,5 +91,5 @@ func newNetwork(config Config) (*network, error) {
 			n.info.LocalAddr = "[" + host + "]"
 		}
 	}
-	return n, nil
+	return n
 }

@@ -2,7 +2,6 @@ package quorum
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -56,21 +55,13 @@ type Events struct {
 
 // Open returns once the node has founded the group, restarted its member, or found the group as a non-member.
 func Open(ctx context.Context, config Config, events Events) (*Group, error) {
-	network, err := newNetwork(config)
-	if err != nil {
-		return nil, err
-	}
+	network := newNetwork(config)
 	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot create the metadata folder: %w", err)
 	}
-	listener, address, err := config.Raft.listen("raft")
+	listener, address, err := config.listen(config.Raft, "raft")
 	if err != nil {
 		return nil, err
-	}
-	if network.server != nil {
-		http1 := network.server.Clone()
-		http1.NextProtos = nil
-		listener = tls.NewListener(listener, http1)
 	}
 	g := &Group{
 		config: config, network: network, address: address, events: events,

@@ -17,7 +17,6 @@ import (
 	"go.etcd.io/etcd/server/v3/features"
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 
 	"varve/wire/kafka"
 )
@@ -65,7 +64,7 @@ type server struct {
 // startServer runs etcd on this node's own listeners. The members matter only if there is no raft state yet: they
 // found a new group, or else they are the group that has just enrolled this node.
 func (g *Group) startServer(name string, members []Member, found bool) error {
-	listener, metadataAddress, err := g.config.Metadata.listen("metadata")
+	listener, metadataAddress, err := g.config.listen(g.config.Metadata, "metadata")
 	if err != nil {
 		return err
 	}
@@ -76,13 +75,9 @@ func (g *Group) startServer(name string, members []Member, found bool) error {
 		return fmt.Errorf("cannot start the raft member in %s: %w", g.config.Dir, err)
 	}
 	etcd.Start()
-	var options []grpc.ServerOption
-	if g.network.server != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(g.network.server)))
-	}
 	s := &server{
 		EtcdServer: etcd, metadataAddress: metadataAddress,
-		peers: etcdhttp.NewPeerHandler(g.etcdLogger, etcd), clients: v3rpc.Server(etcd, nil, nil, options...),
+		peers: etcdhttp.NewPeerHandler(g.etcdLogger, etcd), clients: v3rpc.Server(etcd, nil, nil),
 	}
 	g.tasks.Go(func() { _ = s.clients.Serve(listener) })
 	g.server.Store(s)

@@ -126,7 +126,7 @@ func (f *fetcher) converse(ctx context.Context) (answered bool, err error) {
 	if leader == nil {
 		return false, errors.New("the leader is not registered")
 	}
-	link, err := dial(ctx, leader.PeerAddress)
+	link, err := dial(ctx, leader.PeerAddress, f.TLS)
 	if err != nil {
 		return false, err
 	}

@@ -4,6 +4,7 @@ package fetcher
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
 	"sync"
 
@@ -15,6 +16,8 @@ import (
 
 // Config is what the fetchers need from their node.
 type Config struct {
+	// TLS is nil for plaintext.
+	TLS         *tls.Config
 	Settings    *settings.Broker
 	Image       func() *model.Image
 	BrokerEpoch func() int64

@@ -2,6 +2,7 @@ package fetcher
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -28,10 +29,13 @@ type link struct {
 	replies   chan error
 }
 
-func dial(ctx context.Context, address string) (*link, error) {
+func dial(ctx context.Context, address string, config *tls.Config) (*link, error) {
 	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
+	}
+	if config != nil {
+		conn = tls.Client(conn, config)
 	}
 	return &link{conn: conn, formatter: kmsg.NewRequestFormatter(), replies: make(chan error, 1)}, nil
 }

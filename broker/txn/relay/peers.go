@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ const replyHeaderSize = 5
 // peer is the connections to one node's peer listener.
 type peer struct {
 	address string
+	tls     *tls.Config
 	// calls has room of its own for each kind of request, since a confirmation can be waiting for a marker.
 	calls map[kmsg.Key]chan struct{}
 
@@ -26,8 +28,8 @@ type peer struct {
 	idle []net.Conn
 }
 
-func newPeer(address string) *peer {
-	return &peer{address: address, calls: map[kmsg.Key]chan struct{}{
+func newPeer(address string, config *tls.Config) *peer {
+	return &peer{address: address, tls: config, calls: map[kmsg.Key]chan struct{}{
 		kmsg.AddPartitionsToTxn: make(chan struct{}, maxCalls), kmsg.WriteTxnMarkers: make(chan struct{}, maxCalls),
 	}}
 }
@@ -73,6 +75,9 @@ func (p *peer) take(ctx context.Context) (net.Conn, error) {
 	// in the old flow it would then end the producer's next transaction.
 	if err := conn.(*net.TCPConn).SetLinger(0); err != nil {
 		return nil, errors.Join(err, conn.Close())
+	}
+	if p.tls != nil {
+		conn = tls.Client(conn, p.tls)
 	}
 	return conn, nil
 }

@@ -20,7 +20,7 @@ func TestAbandonedCallIsWithdrawnFromTheNetwork(t *testing.T) {
 	defer abandon()
 	failed := make(chan error)
 	go func() {
-		_, err := newPeer(listener.Addr().String()).call(ctx, &kmsg.WriteTxnMarkersRequest{Version: WriteMarkersVersion})
+		_, err := newPeer(listener.Addr().String(), nil).call(ctx, &kmsg.WriteTxnMarkersRequest{Version: WriteMarkersVersion})
 		failed <- err
 	}()
 	conn, err := listener.Accept()

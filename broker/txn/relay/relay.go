@@ -4,6 +4,7 @@ package relay
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -32,6 +33,8 @@ type Config struct {
 	Image func() *model.Image
 	// Answer serves a request for this node as its peer listener would.
 	Answer func(context.Context, kmsg.Request) kmsg.Response
+	// TLS is nil for plaintext.
+	TLS    *tls.Config
 	Logger *slog.Logger
 }
 
@@ -87,7 +90,7 @@ func (r *Relay) peerAt(node kafka.NodeID, address string) *peer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if old := r.peers[node]; old == nil || old.address != address {
-		if r.peers[node] = newPeer(address); old != nil {
+		if r.peers[node] = newPeer(address, r.config.TLS); old != nil {
 			old.closeIdle()
 		}
 	}
