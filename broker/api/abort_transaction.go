@@ -15,7 +15,14 @@ import (
 )
 
 func (s *Server) abortTransactions(c *call, req *kmsg.WriteTxnMarkersRequest) kmsg.Response {
+	var denial error
+	if !c.mayOnCluster(toActAsCluster) {
+		denial = s.authorizeOnCluster(c, toAlterCluster)
+	}
 	return answerMarkers(c, req, func(topic string, index int32, asked kmsg.WriteTxnMarkersRequestMarker) (func(context.Context) error, error) {
+		if denial != nil {
+			return nil, denial
+		}
 		wait, err := s.abortTransaction(topic, index, asked)
 		if err != nil {
 			return nil, err

@@ -82,11 +82,16 @@ func (a access) audited() access           { a.change = true; return a }
 
 func (a access) declared() bool { return a.unguarded != (len(a.gates)+len(a.entries) > 0) }
 
-// begin settles, for the request that has just been read, what its client may do. Other nodes may do everything.
+// begin settles, for the request that has just been read, what its client may do.
 func (c *conn) begin(header wire.Header) {
 	if c.request, c.denied = header.Key, false; string(header.ClientID) != c.clientID {
 		c.clientID = string(header.ClientID)
 	}
+	c.refreshRights()
+}
+
+// refreshRights takes up the newest ACLs. Other nodes may do everything.
+func (c *conn) refreshRights() {
 	if c.authorizer.On() && c.listener != peerListener {
 		c.rights = c.authorizer.Rights(c.metadata.Image(), c.principal, c.host)
 	}

@@ -17,10 +17,23 @@ import (
 
 func (s *Server) addPartitionsToTxn(c *call, req *kmsg.AddPartitionsToTxnRequest) kmsg.Response {
 	add := txn.Add{ID: req.TransactionalID, Producer: kafka.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}}
+	denials := map[string]error{}
+	denial := s.authorize(c, toWriteTxnID, add.ID)
 	for _, topic := range req.Topics {
 		add.Partitions = appendPartitions(add.Partitions, topic.Topic, topic.Partitions)
+		switch {
+		case denial != nil:
+			denials[topic.Topic] = denial
+		case kafka.IsInternal(topic.Topic):
+			denials[topic.Topic] = kerr.TopicAuthorizationFailed
+		default:
+			denials[topic.Topic] = s.authorize(c, toWriteTopic, topic.Topic)
+		}
 	}
-	outcomes := s.addPartitions(c.ctx, add)
+	var outcomes []error
+	if denial == nil || len(add.Partitions) > 0 {
+		outcomes = s.addPartitions(c.ctx, add, denials)
+	}
 	resp := kmsg.NewPtrAddPartitionsToTxnResponse()
 	for _, topic := range req.Topics {
 		answer := kmsg.AddPartitionsToTxnResponseTopic{Topic: topic.Topic}
@@ -40,7 +53,7 @@ func (s *Server) addPartitionsForLeader(c *call, req *kmsg.AddPartitionsToTxnReq
 		for _, topic := range asked.Topics {
 			add.Partitions = appendPartitions(add.Partitions, topic.Topic, topic.Partitions)
 		}
-		outcomes := s.addPartitions(c.ctx, add)
+		outcomes := s.addPartitions(c.ctx, add, nil)
 		transaction := kmsg.AddPartitionsToTxnResponseTransaction{TransactionalID: add.ID}
 		for _, topic := range asked.Topics {
 			answer := kmsg.AddPartitionsToTxnResponseTransactionTopic{Topic: topic.Topic}
@@ -62,12 +75,14 @@ func appendPartitions(partitions []txn.Partition, topic string, indexes []int32)
 	return partitions
 }
 
-// addPartitions adds all of the partitions or none.
-func (s *Server) addPartitions(ctx context.Context, add txn.Add) []error {
+// addPartitions adds all of the partitions or none. denials is by topic.
+func (s *Server) addPartitions(ctx context.Context, add txn.Add, denials map[string]error) []error {
 	image, refused := s.metadata.Image(), false
 	outcomes := slices.Repeat([]error{kerr.OperationNotAttempted}, len(add.Partitions))
 	for i, p := range add.Partitions {
-		if _, err := find(image, p.Topic, kafka.TopicID{}, false, p.Index); err != nil {
+		if err := denials[p.Topic]; err != nil {
+			outcomes[i], refused = err, true
+		} else if _, err := find(image, p.Topic, kafka.TopicID{}, false, p.Index); err != nil {
 			outcomes[i], refused = err, true
 		} else if p.Topic == kafka.TransactionsTopic { // a marker there would be unreadable
 			outcomes[i], refused = kerr.InvalidTopicException, true

@@ -6,28 +6,24 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/auth/acl"
 	"varve/metadata/model"
 	"varve/wire/kafka"
-)
-
-// With no authorizer, every operation that applies to a resource is allowed.
-const (
-	commonOperations = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
-		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
-	topicOperations   = commonOperations | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDelete
-	clusterOperations = commonOperations | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
 )
 
 // metadataTopic is the name under which Kafka's tools ask about the raft group.
 const metadataTopic = "__cluster_metadata"
 
-func operationsIf(asked bool, operations int32) int32 {
-	if asked {
-		return operations
+// operationsIf returns the bit field of what the client may do to a resource, or the value for a client that did not ask.
+func (c *call) operationsIf(asked bool, resource acl.Resource) int32 {
+	switch {
+	case !asked:
+		return math.MinInt32
+	case resource == acl.Cluster() && !c.mayOnCluster(toDescribeCluster):
+		return 0
 	}
-	return math.MinInt32
+	return c.rights.Operations(resource)
 }
 
 // adminContext bounds a request's wait for the metadata store. A timeout of 0 or less gets the default.

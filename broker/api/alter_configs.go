@@ -40,6 +40,18 @@ type configResource struct {
 	name string
 }
 
+// authorizeConfigs takes every resource but a topic or a group for a part of the cluster.
+func (s *Server) authorizeConfigs(c *call, resource configResource, operation kmsg.ACLOperation) error {
+	switch resource.kind {
+	case kmsg.ConfigResourceTypeTopic:
+		return s.authorize(c, onTopic|need(operation), resource.name)
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return s.authorize(c, onGroup|need(operation), resource.name)
+	default:
+		return s.authorizeOnCluster(c, onCluster|need(operation))
+	}
+}
+
 type settingChange = kmsg.IncrementalAlterConfigsRequestResourceConfig
 
 // alteration is all that one request changes in one resource. It is applied whole or not at all.
@@ -57,6 +69,9 @@ func (s *Server) alter(c *call, alterations []alteration, validateOnly bool) []e
 	_, repeated := distinct(alterations, func(a alteration) configResource { return a.configResource })
 	outcomes := make([]error, len(alterations))
 	for i, a := range alterations {
+		if outcomes[i] = s.authorizeConfigs(c, a.configResource, kmsg.ACLOperationAlterConfigs); outcomes[i] != nil {
+			continue
+		}
 		switch err := checkChanges(a.changes); {
 		case repeated[a.configResource]:
 			outcomes[i] = errRepeated("resource")

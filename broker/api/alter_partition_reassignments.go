@@ -36,7 +36,10 @@ func (s *Server) alterPartitionReassignments(c *call, req *kmsg.AlterPartitionAs
 	}
 	_, repeated := distinct(all, func(r reassignment) namedPartition { return r.namedPartition })
 
-	failure := s.metadata.Sync(ctx)
+	failure := s.authorizeOnCluster(c, toAlterCluster)
+	if resp.ErrorCode, resp.ErrorMessage = kafka.Code(failure), kafka.Message(failure); failure == nil {
+		failure = s.metadata.Sync(ctx)
+	}
 	for batch := range slices.Chunk(all, reassignmentBatch) {
 		refusals := make([]error, len(batch))
 		if failure == nil {

@@ -13,7 +13,8 @@ import (
 	"varve/wire/kafka"
 )
 
-func (s *Server) alterReplicaLogDirs(_ *call, req *kmsg.AlterReplicaLogDirsRequest) kmsg.Response {
+func (s *Server) alterReplicaLogDirs(c *call, req *kmsg.AlterReplicaLogDirsRequest) kmsg.Response {
+	denial := s.authorizeOnCluster(c, toAlterCluster)
 	var asked []txn.Partition
 	folders := map[txn.Partition]string{}
 	for _, dir := range req.Dirs {
@@ -28,7 +29,10 @@ func (s *Server) alterReplicaLogDirs(_ *call, req *kmsg.AlterReplicaLogDirsReque
 	resp.Topics = txn.ByTopic(firstOfEach(asked, itself), func(topic string, indexes []int32) kmsg.AlterReplicaLogDirsResponseTopic {
 		answer := kmsg.AlterReplicaLogDirsResponseTopic{Topic: topic}
 		for _, index := range indexes {
-			err := s.checkReplicaIn(folders[txn.Partition{Topic: topic, Index: index}], topic, index)
+			err := denial
+			if err == nil {
+				err = s.checkReplicaIn(folders[txn.Partition{Topic: topic, Index: index}], topic, index)
+			}
 			answer.Partitions = append(answer.Partitions, kmsg.AlterReplicaLogDirsResponseTopicPartition{Partition: index, ErrorCode: kafka.Code(err)})
 		}
 		return answer

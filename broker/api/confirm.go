@@ -96,17 +96,23 @@ func (w writer) refusal(err error) error {
 	return kafka.Errorf(w.tryAgain, "the transaction's coordinator did not confirm the write: %w", err)
 }
 
-// confirmProduce returns the refusals of a request's transactional batches. The connection is not read meanwhile,
-// which keeps its appends in order.
-func (s *Server) confirmProduce(ctx context.Context, image *model.Image, request wire.ProduceRequest, version int16) map[kafka.PartitionID]error {
+// confirmProduce returns the refusals of a request's transactional batches, or an error for all of the request. The
+// connection is not read meanwhile, which keeps its appends in order.
+func (s *Server) confirmProduce(c *call, image *model.Image, request wire.ProduceRequest, version int16) (map[kafka.PartitionID]error, error) {
 	w := writer{id: request.TransactionalID, enrol: version >= firstEnrollingProduce, knowsAbortable: version >= firstAbortableProduce, tryAgain: kerr.NotEnoughReplicas}
 	var writes []*firstWrite
 	refusals := map[kafka.PartitionID]error{}
 	for _, topic := range request.Topics {
 		for _, partition := range topic.Partitions {
 			b := batch.Batch(partition.Records)
+			if !isTransactional(b) {
+				continue
+			}
+			if err := s.authorize(c, toWriteTxnID, w.id); err != nil {
+				return nil, err
+			}
 			state, err := find(image, topic.Name, topic.ID, version >= wire.FirstProduceByID, partition.Index)
-			if err != nil || kafka.IsInternal(state.Topic) || !isTransactional(b) {
+			if err != nil || kafka.IsInternal(state.Topic) || !c.may(toWriteTopic, state.Topic) {
 				continue
 			}
 			if len(writes) > 0 && b.Producer() != w.producer {
@@ -120,13 +126,13 @@ func (s *Server) confirmProduce(ctx context.Context, image *model.Image, request
 			w.producer, writes = b.Producer(), append(writes, write)
 		}
 	}
-	s.confirm(ctx, image, w, writes)
+	s.confirm(c.ctx, image, w, writes)
 	for _, write := range writes {
 		if write.refusal != nil {
 			refusals[write.state.ID()] = write.refusal
 		}
 	}
-	return refusals
+	return refusals, nil
 }
 
 // isTransactional looks at a client's batch before it has been validated.

@@ -24,10 +24,11 @@ func (s *Server) createPartitions(c *call, req *kmsg.CreatePartitionsRequest) km
 				assignment[i] = convertNodes[kafka.NodeID](a.Replicas)
 			}
 		}
-		var err error
+		err := s.authorize(c, toAlterTopic, t.Topic)
 		switch {
 		case repeated[t.Topic]:
 			err = errRepeated("topic")
+		case err != nil:
 		case kafka.IsInternal(t.Topic):
 			err = kafka.Errorf(kerr.InvalidRequest, "%s is internal, and keeps its number of partitions", t.Topic)
 		default:

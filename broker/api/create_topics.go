@@ -37,19 +37,30 @@ func (s *Server) createTopics(c *call, req *kmsg.CreateTopicsRequest) kmsg.Respo
 	for _, t := range topics {
 		result := kmsg.NewCreateTopicsResponseTopic()
 		result.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
-		var err error
+		err := s.authorizeCreation(c, t.Topic)
 		switch {
 		case total > maxCreatedPartitions:
 			err = kafka.Errorf(kerr.PolicyViolation, "one request can create %d partitions at most, not %d", maxCreatedPartitions, total)
 		case repeated[t.Topic]:
 			err = errRepeated("topic")
-		default:
+		case err == nil:
 			err = s.createTopic(ctx, t, req.ValidateOnly, &result)
+		}
+		if err == nil && !c.may(toDescribeTopicConfigs, t.Topic) {
+			result.NumPartitions, result.ReplicationFactor, result.Configs = -1, -1, result.Configs[:0]
+			result.ConfigErrorCode = kerr.TopicAuthorizationFailed.Code
 		}
 		result.Topic, result.ErrorCode, result.ErrorMessage = t.Topic, kafka.Code(err), kafka.Message(err)
 		resp.Topics = append(resp.Topics, result)
 	}
 	return resp
+}
+
+func (s *Server) authorizeCreation(c *call, topic string) error {
+	if c.mayOnCluster(toCreateInCluster) {
+		return nil
+	}
+	return s.authorize(c, toCreateTopic, topic)
 }
 
 func (s *Server) createTopic(ctx context.Context, t kmsg.CreateTopicsRequestTopic, validateOnly bool, result *kmsg.CreateTopicsResponseTopic) error {

@@ -19,8 +19,11 @@ func (s *Server) deleteGroups(c *call, req *kmsg.DeleteGroupsRequest) kmsg.Respo
 	var deletions errgroup.Group
 	deletions.SetLimit(maxParallelGroupDeletions)
 	for i, id := range ids {
+		err := s.authorize(c, toDeleteGroup, id)
 		deletions.Go(func() error {
-			err := s.groups.Delete(c.ctx, id)
+			if err == nil {
+				err = s.groups.Delete(c.ctx, id)
+			}
 			resp.Groups[i] = kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: kafka.Code(err), ErrorMessage: kafka.Message(err)}
 			return nil
 		})

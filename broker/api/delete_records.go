@@ -20,8 +20,12 @@ func (s *Server) deleteRecords(c *call, req *kmsg.DeleteRecordsRequest) kmsg.Res
 	resp := kmsg.NewPtrDeleteRecordsResponse()
 	for _, topic := range req.Topics {
 		reply := kmsg.DeleteRecordsResponseTopic{Topic: topic.Topic}
+		denial := s.authorize(c, toDeleteTopic, topic.Topic)
 		for _, p := range topic.Partitions {
-			start, err := s.deleteBefore(ctx, topic.Topic, p.Partition, kafka.Offset(p.Offset))
+			start, err := kafka.NoOffset, denial
+			if err == nil {
+				start, err = s.deleteBefore(ctx, topic.Topic, p.Partition, kafka.Offset(p.Offset))
+			}
 			if errors.Is(err, kerr.OffsetOutOfRange) && p.Offset >= 0 {
 				if err = s.checkLeadership(ctx, &leadership); err == nil {
 					start, err = s.deleteBefore(ctx, topic.Topic, p.Partition, kafka.Offset(p.Offset))

@@ -55,7 +55,7 @@ func (s *Server) deleteTopics(c *call, req *kmsg.DeleteTopicsRequest) kmsg.Respo
 		case askedTwice[asAsked(target)]:
 			deletions = append(deletions, deletion{target.Topic, target.TopicID, errRepeated("topic")})
 		default:
-			deletions = append(deletions, resolveDeletion(image, target))
+			deletions = append(deletions, s.authorizeDeletion(c, target, resolveDeletion(image, target)))
 		}
 	}
 	deletions, repeated := distinct(deletions, keyOf) // once by name and once by id
@@ -70,6 +70,23 @@ func (s *Server) deleteTopics(c *call, req *kmsg.DeleteTopicsRequest) kmsg.Respo
 		resp.Topics = append(resp.Topics, kmsg.DeleteTopicsResponseTopic{Topic: d.name, TopicID: d.id, ErrorCode: kafka.Code(d.err), ErrorMessage: kafka.Message(d.err)})
 	}
 	return resp
+}
+
+// authorizeDeletion tells a client nothing of a topic that it may not describe: not whether its name is taken, nor
+// which name goes with which id.
+func (s *Server) authorizeDeletion(c *call, target kmsg.DeleteTopicsRequestTopic, d deletion) deletion {
+	if d.name == nil || errors.Is(d.err, kerr.InvalidRequest) || c.mayOnCluster(toDeleteInCluster) {
+		return d
+	}
+	if err := s.authorize(c, toDescribeTopic, *d.name); err != nil {
+		return deletion{target.Topic, target.TopicID, err}
+	}
+	if d.err == nil {
+		if d.err = s.authorize(c, toDeleteTopic, *d.name); d.err != nil {
+			d.id = target.TopicID
+		}
+	}
+	return d
 }
 
 func resolveDeletion(image *model.Image, target kmsg.DeleteTopicsRequestTopic) deletion {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/auth/acl"
 	"varve/wire/kafka"
 )
 
@@ -28,7 +29,7 @@ func (s *Server) describeCluster(c *call, req *kmsg.DescribeClusterRequest) kmsg
 	}
 	view := s.clientView(c)
 	resp.ClusterID, resp.ControllerID = view.Cluster().ID, int32(view.controller)
-	resp.ClusterAuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, clusterOperations)
+	resp.ClusterAuthorizedOperations = c.operationsIf(req.IncludeClusterAuthorizedOperations, acl.Cluster())
 	for _, broker := range view.Brokers() {
 		listener, ok := broker.Listener(c.listener)
 		if fenced := view.unreachable(broker.ID); ok && !broker.ControllerOnly && (!fenced || req.IncludeFencedBrokers) {

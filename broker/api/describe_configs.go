@@ -18,15 +18,15 @@ import (
 	"varve/wire/kafka"
 )
 
-func (s *Server) describeConfigs(_ *call, req *kmsg.DescribeConfigsRequest) kmsg.Response {
+func (s *Server) describeConfigs(c *call, req *kmsg.DescribeConfigsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.DescribeConfigsResponse)
 	image, described := s.metadata.Image(), 0
 	for _, resource := range req.Resources {
 		var all []settings.Description
-		var err error
-		if described < maxDescribedSettings {
+		err := s.authorizeConfigs(c, configResource{resource.ResourceType, resource.ResourceName}, kmsg.ACLOperationDescribeConfigs)
+		if err == nil && described < maxDescribedSettings {
 			all, err = s.settingsOf(image, resource.ResourceType, resource.ResourceName)
-		} else {
+		} else if err == nil {
 			err = kafka.Errorf(kerr.PolicyViolation, "one reply holds %d settings at most; ask for fewer resources at a time", maxDescribedSettings)
 		}
 		result := kmsg.DescribeConfigsResponseResource{

@@ -8,17 +8,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/auth/acl"
 	"varve/wire/kafka"
 )
 
-// groupOperations is everything that can be done to a group. Nothing forbids any of it.
-const groupOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationDescribe |
-	1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
-
-func (s *Server) describeGroups(_ *call, req *kmsg.DescribeGroupsRequest) kmsg.Response {
+func (s *Server) describeGroups(c *call, req *kmsg.DescribeGroupsRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeGroupsResponse()
 	for _, id := range firstOfEach(req.Groups, itself) {
-		described, err := s.groups.Describe(id)
+		var described kmsg.DescribeGroupsResponseGroup
+		err := s.authorize(c, toDescribeGroup, id)
+		if err == nil {
+			described, err = s.groups.Describe(id)
+		}
 		if err != nil {
 			described = kmsg.NewDescribeGroupsResponseGroup()
 		}
@@ -29,9 +30,7 @@ func (s *Server) describeGroups(_ *call, req *kmsg.DescribeGroupsRequest) kmsg.R
 			}
 		}
 		described.Group, described.ErrorCode, described.ErrorMessage = id, kafka.Code(err), kafka.Message(err)
-		if err == nil && req.IncludeAuthorizedOperations {
-			described.AuthorizedOperations = groupOperations
-		}
+		described.AuthorizedOperations = c.operationsIf(err == nil && req.IncludeAuthorizedOperations, acl.Group(id))
 		resp.Groups = append(resp.Groups, described)
 	}
 	return resp

@@ -11,7 +11,7 @@ import (
 	"varve/wire/kafka"
 )
 
-func (s *Server) describeProducers(_ *call, req *kmsg.DescribeProducersRequest) kmsg.Response {
+func (s *Server) describeProducers(c *call, req *kmsg.DescribeProducersRequest) kmsg.Response {
 	var asked []txn.Partition
 	for _, topic := range req.Topics {
 		asked = appendPartitions(asked, topic.Topic, topic.Partitions)
@@ -20,7 +20,7 @@ func (s *Server) describeProducers(_ *call, req *kmsg.DescribeProducersRequest) 
 	resp.Topics = txn.ByTopic(firstOfEach(asked, itself), func(topic string, indexes []int32) kmsg.DescribeProducersResponseTopic {
 		answer := kmsg.DescribeProducersResponseTopic{Topic: topic}
 		for _, index := range indexes {
-			producers, err := s.producersOf(topic, index)
+			producers, err := s.producersOf(c, topic, index)
 			answer.Partitions = append(answer.Partitions, kmsg.DescribeProducersResponseTopicPartition{
 				Partition: index, ActiveProducers: producers, ErrorCode: kafka.Code(err), ErrorMessage: kafka.Message(err),
 			})
@@ -30,8 +30,11 @@ func (s *Server) describeProducers(_ *call, req *kmsg.DescribeProducersRequest) 
 	return resp
 }
 
-func (s *Server) producersOf(topic string, index int32) (producers []kmsg.DescribeProducersResponseTopicPartitionActiveProducer, err error) {
+func (s *Server) producersOf(c *call, topic string, index int32) (producers []kmsg.DescribeProducersResponseTopicPartitionActiveProducer, err error) {
 	if err := model.CheckTopicName(topic); err != nil {
+		return nil, err
+	}
+	if err := s.authorize(c, toReadTopic, topic); err != nil {
 		return nil, err
 	}
 	partition, err := s.localReplica(topic, index)

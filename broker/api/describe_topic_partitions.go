@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/auth/acl"
 	"varve/wire/kafka"
 )
 
@@ -26,7 +27,7 @@ func (s *Server) describeTopicPartitions(c *call, req *kmsg.DescribeTopicPartiti
 	refuse := func(name string, err error) {
 		topic := kmsg.NewDescribeTopicPartitionsResponseTopic()
 		topic.Topic, topic.ErrorCode = &name, kafka.Code(err)
-		topic.AuthorizedOperations = operationsIf(!errors.Is(err, kerr.InvalidRequest), topicOperations)
+		topic.AuthorizedOperations = c.operationsIf(!errors.Is(err, kerr.InvalidRequest) && c.may(toDescribeTopic, name), acl.Topic(name))
 		resp.Topics = append(resp.Topics, topic)
 	}
 	var from kmsg.DescribeTopicPartitionsRequestCursor
@@ -40,13 +41,22 @@ func (s *Server) describeTopicPartitions(c *call, req *kmsg.DescribeTopicPartiti
 	}
 	if len(names) == 0 {
 		for topic := range view.Topics() {
-			names = append(names, topic.Name)
+			if c.may(toDescribeTopic, topic.Name) {
+				names = append(names, topic.Name)
+			}
 		}
 	}
 
 	room := min(max(req.ResponsePartitionLimit, 1), maxDescribedPartitions)
 	start, _ := slices.BinarySearch(names, from.Topic)
-	for _, name := range names[start:] {
+	names = slices.DeleteFunc(names[start:], func(name string) bool {
+		err := s.authorize(c, toDescribeTopic, name)
+		if err != nil {
+			refuse(name, err)
+		}
+		return err != nil
+	})
+	for _, name := range names {
 		topic := view.Topic(name)
 		if topic == nil {
 			refuse(name, errAbsentTopic(name))
@@ -59,7 +69,7 @@ func (s *Server) describeTopicPartitions(c *call, req *kmsg.DescribeTopicPartiti
 		end := min(topic.Partitions, first+room)
 		if room > 0 {
 			resp.Topics = append(resp.Topics, kmsg.DescribeTopicPartitionsResponseTopic{
-				Topic: &topic.Name, TopicID: topic.ID, IsInternal: kafka.IsInternal(name), AuthorizedOperations: topicOperations,
+				Topic: &topic.Name, TopicID: topic.ID, IsInternal: kafka.IsInternal(name), AuthorizedOperations: c.operationsIf(true, acl.Topic(name)),
 				Partitions: view.partitionDetails(topic.ID, first, end),
 			})
 		}

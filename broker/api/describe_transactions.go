@@ -4,15 +4,21 @@ package api
 // ending lists all its partitions until the last has its marker.
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"varve/broker/txn"
 	"varve/wire/kafka"
 )
 
-func (s *Server) describeTransactions(_ *call, req *kmsg.DescribeTransactionsRequest) kmsg.Response {
+func (s *Server) describeTransactions(c *call, req *kmsg.DescribeTransactionsRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeTransactionsResponse()
 	for _, id := range firstOfEach(req.TransactionalIDs, itself) {
+		if err := s.authorize(c, toDescribeTxnID, id); err != nil {
+			resp.TransactionStates = append(resp.TransactionStates, kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: kafka.Code(err)})
+			continue
+		}
 		d, err := s.transactions.Describe(id)
 		answer := kmsg.DescribeTransactionsResponseTransactionState{
 			TransactionalID: id, ErrorCode: kafka.Code(err), TimeoutMillis: int32(d.Timeout.Milliseconds()), StartTimestamp: d.StartedAt,
@@ -21,6 +27,9 @@ func (s *Server) describeTransactions(_ *call, req *kmsg.DescribeTransactionsReq
 				return kmsg.DescribeTransactionsResponseTransactionStateTopic{Topic: topic, Partitions: indexes}
 			}),
 		}
+		answer.Topics = slices.DeleteFunc(answer.Topics, func(t kmsg.DescribeTransactionsResponseTransactionStateTopic) bool {
+			return !c.may(toDescribeTopic, t.Topic)
+		})
 		if err == nil {
 			answer.State = d.State.String()
 		}

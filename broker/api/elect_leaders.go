@@ -25,9 +25,13 @@ type election struct {
 func (s *Server) electLeaders(c *call, req *kmsg.ElectLeadersRequest) kmsg.Response {
 	ctx, cancel := adminContext(c, req.TimeoutMillis)
 	defer cancel()
-	refusal := kafka.Errorf(kerr.InvalidRequest, "%d is not a type of election", req.ElectionType)
-	if req.ElectionType == preferredElection || req.ElectionType == uncleanElection {
+	refusal := s.authorizeOnCluster(c, toAlterCluster)
+	switch {
+	case refusal != nil:
+	case req.ElectionType == preferredElection, req.ElectionType == uncleanElection:
 		refusal = s.metadata.Sync(ctx)
+	default:
+		refusal = kafka.Errorf(kerr.InvalidRequest, "%d is not a type of election", req.ElectionType)
 	}
 	image := s.metadata.Image()
 	var elections []election

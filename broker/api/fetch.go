@@ -44,7 +44,7 @@ func (c *conn) fetch(req *kmsg.FetchRequest) *wire.FetchResponse {
 	if c.listener == peerListener {
 		f.session, id, err = c.resumePeerSession(req)
 		c.replicas.Heard(f.reader.Follower)
-	} else if f.session, id, err = c.sessions.checkOut(req); err == nil {
+	} else if f.session, id, err = c.sessions.checkOut(req, c.principal); err == nil {
 		defer c.sessions.checkIn(f.session, id)
 	}
 	if err != nil {
@@ -74,8 +74,12 @@ func (c *conn) resumePeerSession(req *kmsg.FetchRequest) (*fetchSession, int32, 
 func (f *fetching) poll() {
 	var timeout <-chan time.Time
 	for {
+		f.heedRights()
 		for _, e := range f.session.takeDirty() {
 			f.visit(e)
+		}
+		if f.heedRights() { // what was just read may have been written after the change
+			continue
 		}
 		if f.urgent || f.bytes >= int64(f.req.MinBytes) || f.req.MaxWaitMillis <= 0 {
 			return
@@ -93,6 +97,19 @@ func (f *fetching) poll() {
 			return
 		}
 	}
+}
+
+// heedRights reports whether the reader's rights have changed since the session last heard. Then every partition is
+// read again, also those that are quiet or already have an answer.
+func (f *fetching) heedRights() bool {
+	if f.refreshRights(); f.session.rights == f.rights {
+		return false
+	}
+	f.session.rights = f.rights
+	for _, e := range f.session.entries {
+		e.revisit()
+	}
+	return true
 }
 
 func (f *fetching) visit(e *fetchEntry) {
@@ -119,7 +136,7 @@ func (f *fetching) read(e *fetchEntry) (replica.Fetched, error) {
 		return replica.Fetched{}, kerr.TopicAuthorizationFailed // what Kafka tells a client that may not replicate
 	}
 	image := f.metadata.Image()
-	state, err := find(image, e.key.Topic, e.key.TopicID, f.session.byID, e.key.Index)
+	state, err := f.findTopic(&f.call, image, toReadTopic, e.key.Topic, e.key.TopicID, f.session.byID).partition(e.key.Index)
 	var partition *replica.Partition
 	if err == nil {
 		e.id = state.ID()
@@ -170,7 +187,8 @@ func (f *fetching) describe(e *fetchEntry, response *wire.FetchResponse) wire.Fe
 			p.ErrorCode = kerr.NotLeaderForPartition.Code // these clients do not know the other
 		}
 		// Kafka's list of aborted transactions is empty for a partition that does not exist, and null for other errors.
-		p.Committed = errors.Is(e.err, kerr.UnknownTopicOrPartition) || errors.Is(e.err, kerr.UnknownTopicID)
+		p.Committed = errors.Is(e.err, kerr.UnknownTopicOrPartition) || errors.Is(e.err, kerr.UnknownTopicID) ||
+			errors.Is(e.err, kerr.TopicAuthorizationFailed)
 		if hint, ok := f.leaderHint(e.id, e.err); ok && f.req.Version >= 16 {
 			p.Leader = &kmsg.FetchResponseTopicPartitionCurrentLeader{LeaderID: hint.broker.NodeID, LeaderEpoch: hint.epoch}
 			response.Brokers = appendBroker(response.Brokers, hint.broker)

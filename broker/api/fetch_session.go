@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/auth/acl"
 	"varve/broker/replica"
 	"varve/wire"
 	"varve/wire/kafka"
@@ -19,6 +20,8 @@ type fetchSession struct {
 	epoch          int32
 	entries        map[wire.FetchKey]*fetchEntry
 	wake           chan struct{}
+	// rights are those under which the entries were last read.
+	rights acl.Rights
 
 	mu    sync.Mutex
 	dirty []*fetchEntry

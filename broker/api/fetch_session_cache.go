@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/auth"
 	"varve/wire"
 )
 
@@ -30,6 +31,8 @@ type sessionCache struct {
 
 type cachedSession struct {
 	*fetchSession
+	// owner is the one principal for whom the session exists.
+	owner auth.Principal
 	// size is what the session counts for in the cache.
 	size   int
 	usedAt time.Time
@@ -42,34 +45,36 @@ func newSessionCache(slots int) *sessionCache {
 
 // checkOut returns the request's session, updated by it, and its id, which is 0 if it will not be kept.
 // The caller must check it in.
-func (c *sessionCache) checkOut(req *kmsg.FetchRequest) (*fetchSession, int32, error) {
+func (c *sessionCache) checkOut(req *kmsg.FetchRequest, owner auth.Principal) (*fetchSession, int32, error) {
 	if req.SessionEpoch != openSession && req.SessionEpoch != noSession {
-		return c.resume(req)
+		return c.resume(req, owner)
 	}
 	session := newFetchSession(req, false)
 	session.update(req)
 	now := time.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.drop(req.SessionID)
+	if old := c.sessions[req.SessionID]; old != nil && old.owner == owner {
+		c.drop(req.SessionID)
+	}
 	c.sweep(now)
 	if req.SessionEpoch == noSession || len(c.sessions) >= c.slots || !c.fits(len(session.entries), 0) {
 		return session, 0, nil
 	}
 	for {
 		if id := 1 + rand.Int32N(math.MaxInt32); c.sessions[id] == nil {
-			c.sessions[id] = &cachedSession{fetchSession: session, size: len(session.entries), inUse: true}
+			c.sessions[id] = &cachedSession{fetchSession: session, owner: owner, size: len(session.entries), inUse: true}
 			c.partitions += len(session.entries)
 			return session, id, nil
 		}
 	}
 }
 
-func (c *sessionCache) resume(req *kmsg.FetchRequest) (*fetchSession, int32, error) {
+func (c *sessionCache) resume(req *kmsg.FetchRequest, owner auth.Principal) (*fetchSession, int32, error) {
 	c.mu.Lock()
 	cached := c.sessions[req.SessionID]
 	var err error
-	if cached == nil {
+	if cached == nil || cached.owner != owner {
 		err = kerr.FetchSessionIDNotFound
 	} else if cached.inUse {
 		err = kerr.InvalidFetchSessionEpoch

@@ -5,6 +5,7 @@ package api
 
 import (
 	"context"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -25,13 +26,23 @@ func (s *Server) findCoordinator(c *call, req *kmsg.FindCoordinatorRequest) kmsg
 	if req.Version < 4 {
 		keys = []string{req.CoordinatorKey}
 	}
-	topic, refusal := s.prepareCoordinators(c.ctx, req.CoordinatorType)
-	image := s.metadata.Image()
+	prepare := sync.OnceValues(func() (string, error) { return s.prepareCoordinators(c.ctx, req.CoordinatorType) })
 	resp := kmsg.NewPtrFindCoordinatorResponse()
 	for _, key := range keys {
-		found, err := kmsg.FindCoordinatorResponseCoordinator{}, refusal
+		var found kmsg.FindCoordinatorResponseCoordinator
+		var topic string
+		var err error
+		switch req.CoordinatorType {
+		case groupKeyType:
+			err = s.authorize(c, toDescribeGroup, key)
+		case transactionKeyType:
+			err = s.authorize(c, toDescribeTxnID, key)
+		}
 		if err == nil {
-			found, err = coordinatorOf(image, topic, key, c.listener)
+			topic, err = prepare()
+		}
+		if err == nil {
+			found, err = coordinatorOf(s.metadata.Image(), topic, key, c.listener)
 		}
 		if err != nil {
 			found.NodeID, found.Port = -1, -1

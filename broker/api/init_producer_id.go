@@ -24,9 +24,23 @@ type producerIDs struct {
 
 func (s *Server) initProducerID(c *call, req *kmsg.InitProducerIDRequest) kmsg.Response {
 	resp := kmsg.NewPtrInitProducerIDResponse()
-	producer, err := s.initProducer(c.ctx, req)
+	producer, err := txn.NoProducer(), s.authorizeProducer(c, req.TransactionalID)
+	if err == nil {
+		producer, err = s.initProducer(c.ctx, req)
+	}
 	resp.ProducerID, resp.ProducerEpoch, resp.ErrorCode = producer.ID, producer.Epoch, fencingCode(err, req.Version >= 4)
 	return resp
+}
+
+// authorizeProducer gives an id for idempotence to any client that may write to some topic.
+func (s *Server) authorizeProducer(c *call, transactionalID *string) error {
+	switch {
+	case transactionalID != nil:
+		return s.authorize(c, toWriteTxnID, *transactionalID)
+	case c.rights.AllowsOnSome(kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTopic):
+		return nil
+	}
+	return s.authorizeOnCluster(c, toWriteIdempotently)
 }
 
 func (s *Server) initProducer(ctx context.Context, req *kmsg.InitProducerIDRequest) (kafka.Producer, error) {

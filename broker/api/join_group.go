@@ -4,12 +4,10 @@ package api
 
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"varve/broker/group"
 )
 
 func (s *Server) joinGroup(c *call, req *kmsg.JoinGroupRequest) kmsg.Response {
-	resp := s.groups.Join(c.ctx, group.Client{ID: c.clientID, Host: "/" + c.host}, req)
+	resp := s.groups.Join(c.ctx, c.groupClient(), req)
 	if resp.Protocol == nil && req.Version < 7 {
 		resp.Protocol = new("") // it cannot be null yet
 	}

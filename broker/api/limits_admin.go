@@ -20,6 +20,8 @@ const (
 	// maxDescribedSettings keeps a DescribeConfigs reply to some tens of megabytes. It is every setting of 10,000
 	// topics; resources beyond it get POLICY_VIOLATION.
 	maxDescribedSettings = 400_000
+	// maxChangedACLs is how many ACLs one request may create or delete, in one metadata transaction. It is Kafka's limit.
+	maxChangedACLs = 10_000
 	// reassignmentBatch is how many reassignments share one metadata transaction.
 	reassignmentBatch = 200
 )

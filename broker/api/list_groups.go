@@ -11,12 +11,15 @@ import (
 	"varve/wire/kafka"
 )
 
-func (s *Server) listGroups(_ *call, req *kmsg.ListGroupsRequest) kmsg.Response {
+func (s *Server) listGroups(c *call, req *kmsg.ListGroupsRequest) kmsg.Response {
 	groups, err := s.groups.List()
 	hasState, hasType := groupFilter(req.StatesFilter), groupFilter(req.TypesFilter)
 	resp := kmsg.NewPtrListGroupsResponse()
 	resp.ErrorCode = kafka.Code(err)
-	resp.Groups = slices.DeleteFunc(groups, func(g kmsg.ListGroupsResponseGroup) bool { return !hasState(g.GroupState) || !hasType(g.GroupType) })
+	seesAll := c.mayOnCluster(toDescribeCluster)
+	resp.Groups = slices.DeleteFunc(groups, func(g kmsg.ListGroupsResponseGroup) bool {
+		return !hasState(g.GroupState) || !hasType(g.GroupType) || !seesAll && !c.may(toDescribeGroup, g.Group)
+	})
 	return resp
 }
 

@@ -4,6 +4,7 @@ package api
 // records only, where Kafka can name one before the log's start or beyond the high watermark.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -57,10 +58,11 @@ func (s *Server) listOffsets(c *call, req *kmsg.ListOffsetsRequest) kmsg.Respons
 		}
 		replies := make([]kmsg.ListOffsetsResponseTopicPartition, len(topic.Partitions))
 		resp.Topics = append(resp.Topics, kmsg.ListOffsetsResponseTopic{Topic: topic.Topic, Partitions: replies})
+		denial := s.authorize(c, toDescribeTopic, topic.Topic)
 		for i, p := range topic.Partitions {
 			lookups.Go(func() error {
-				found, err := replica.NotFound, error(kerr.InvalidRequest)
-				if mentions[named{topic.Topic, p.Partition}] == 1 {
+				found, err := replica.NotFound, cmp.Or(denial, error(kerr.InvalidRequest))
+				if denial == nil && mentions[named{topic.Topic, p.Partition}] == 1 {
 					found, err = s.lookUpOffset(ctx, req, topic.Topic, p)
 				}
 				replies[i] = kmsg.ListOffsetsResponseTopicPartition{Partition: p.Partition, ErrorCode: kafka.Code(err),

@@ -13,7 +13,7 @@ import (
 	"varve/wire/kafka"
 )
 
-func (s *Server) listTransactions(_ *call, req *kmsg.ListTransactionsRequest) kmsg.Response {
+func (s *Server) listTransactions(c *call, req *kmsg.ListTransactionsRequest) kmsg.Response {
 	resp := kmsg.NewPtrListTransactionsResponse()
 	matchesID, err := wholeMatcher(req.TransactionalIDPattern)
 	if err != nil {
@@ -36,7 +36,7 @@ func (s *Server) listTransactions(_ *call, req *kmsg.ListTransactionsRequest) km
 		_, producerAsked := slices.BinarySearch(req.ProducerIDFilters, d.Producer.ID)
 		switch {
 		case len(req.StateFilters) > 0 && !states[d.State], len(req.ProducerIDFilters) > 0 && !producerAsked:
-		case req.DurationFilterMillis >= 0 && now-d.StartedAt <= req.DurationFilterMillis, !matchesID(d.ID):
+		case req.DurationFilterMillis >= 0 && now-d.StartedAt <= req.DurationFilterMillis, !c.may(toDescribeTxnID, d.ID), !matchesID(d.ID):
 		default:
 			resp.TransactionStates = append(resp.TransactionStates,
 				kmsg.ListTransactionsResponseTransactionState{TransactionalID: d.ID, ProducerID: d.Producer.ID, TransactionState: d.State.String()})

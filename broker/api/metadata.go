@@ -9,18 +9,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/auth/acl"
 	"varve/metadata/model"
 	"varve/wire/kafka"
 )
 
 func (s *Server) describeMetadata(c *call, req *kmsg.MetadataRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.MetadataResponse)
-	resp.AuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, clusterOperations)
+	resp.AuthorizedOperations = c.operationsIf(req.IncludeClusterAuthorizedOperations, acl.Cluster())
 	byID := func(t kmsg.MetadataRequestTopic) bool { return t.TopicID != [16]byte{} || t.Topic == nil }
 	if req.Version < 12 && slices.ContainsFunc(req.Topics, byID) {
 		for _, asked := range req.Topics {
@@ -47,22 +49,29 @@ func (s *Server) describeMetadata(c *call, req *kmsg.MetadataRequest) kmsg.Respo
 	}
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
 		for topic := range view.Topics() {
-			resp.Topics = append(resp.Topics, view.topicMetadata(req, topic))
+			if c.may(toDescribeTopic, topic.Name) {
+				resp.Topics = append(resp.Topics, view.topicMetadata(c, req, topic))
+			}
 		}
 	}
 	for _, t := range asked {
-		topic := view.Topic(orEmpty(t.Topic))
+		name := orEmpty(t.Topic)
 		if byID(t) {
-			topic = view.TopicByID(t.TopicID)
+			topic := view.TopicByID(t.TopicID)
+			if t.Topic = nil; topic == nil {
+				resp.Topics = append(resp.Topics, absentTopic(nil, t.TopicID, kerr.UnknownTopicID))
+				continue
+			}
+			name = topic.Name
 		}
-		switch {
-		case topic != nil:
-			resp.Topics = append(resp.Topics, view.topicMetadata(req, topic))
-		case byID(t):
-			resp.Topics = append(resp.Topics, absentTopic(nil, t.TopicID, kerr.UnknownTopicID))
-		default:
-			absent := absentTopic(t.Topic, t.TopicID, cmp.Or(refusals[*t.Topic], errAbsentTopic(*t.Topic)))
-			absent.AuthorizedOperations = operationsIf(req.IncludeTopicAuthorizedOperations, topicOperations)
+		if err := s.authorize(c, toDescribeTopic, name); err != nil {
+			resp.Topics = append(resp.Topics, absentTopic(t.Topic, t.TopicID, err))
+		} else if topic := view.Topic(name); topic != nil {
+			resp.Topics = append(resp.Topics, view.topicMetadata(c, req, topic))
+		} else {
+			err := cmp.Or(refusals[name], errAbsentTopic(name))
+			absent := absentTopic(t.Topic, t.TopicID, err)
+			absent.AuthorizedOperations = c.operationsIf(req.IncludeTopicAuthorizedOperations && !errors.Is(err, kerr.TopicAuthorizationFailed), acl.Topic(name))
 			resp.Topics = append(resp.Topics, absent)
 		}
 	}
@@ -75,10 +84,16 @@ func (s *Server) createAskedFor(c *call, asked []kmsg.MetadataRequestTopic) map[
 	defer cancel()
 	refusals := map[string]error{}
 	for _, t := range asked {
-		if ctx.Err() != nil || s.metadata.Image().Topic(*t.Topic) != nil || model.CheckTopicName(*t.Topic) != nil {
+		if s.metadata.Image().Topic(*t.Topic) != nil || !c.may(toDescribeTopic, *t.Topic) {
+			continue
+		}
+		if refusals[*t.Topic] = s.authorizeCreation(c, *t.Topic); refusals[*t.Topic] != nil || ctx.Err() != nil || model.CheckTopicName(*t.Topic) != nil {
 			continue
 		}
 		err := s.ensureTopic(ctx, *t.Topic)
+		if err == nil {
+			s.audit.Changed(c.actor(), c.request.Name(), fmt.Sprintf("Topic=%q", *t.Topic), "ok")
+		}
 		if errors.Is(err, kerr.InvalidTopicException) || errors.Is(err, kerr.InvalidReplicationFactor) || errors.Is(err, kerr.InvalidPartitions) {
 			refusals[*t.Topic] = err
 		}
@@ -136,10 +151,10 @@ func (v clientView) offline(p *model.Partition) []int32 {
 	return offline
 }
 
-func (v clientView) topicMetadata(req *kmsg.MetadataRequest, topic *model.Topic) kmsg.MetadataResponseTopic {
+func (v clientView) topicMetadata(c *call, req *kmsg.MetadataRequest, topic *model.Topic) kmsg.MetadataResponseTopic {
 	described := kmsg.MetadataResponseTopic{
 		Topic: &topic.Name, TopicID: topic.ID, IsInternal: kafka.IsInternal(topic.Name),
-		AuthorizedOperations: operationsIf(req.IncludeTopicAuthorizedOperations, topicOperations),
+		AuthorizedOperations: c.operationsIf(req.IncludeTopicAuthorizedOperations, acl.Topic(topic.Name)),
 		Partitions:           make([]kmsg.MetadataResponseTopicPartition, 0, topic.Partitions),
 	}
 	for p := range v.PartitionsOf(topic.ID) {

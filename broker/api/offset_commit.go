@@ -20,13 +20,17 @@ func (s *Server) offsetCommit(c *call, req *kmsg.OffsetCommitRequest) kmsg.Respo
 		Identity: group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
 	}
 	var codes []*int16 // where the outcome of each position goes
-	image := s.metadata.Image()
+	image, denial := s.metadata.Image(), s.authorize(c, toReadGroup, req.Group)
 	resp := kmsg.NewPtrOffsetCommitResponse()
 	for _, topic := range req.Topics {
 		answers := make([]kmsg.OffsetCommitResponseTopicPartition, len(topic.Partitions))
 		resp.Topics = append(resp.Topics, kmsg.OffsetCommitResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: answers})
+		named := namedTopic{err: denial}
+		if denial == nil {
+			named = s.findTopic(c, image, toReadTopic, topic.Topic, topic.TopicID, req.Version >= 10)
+		}
 		for i, asked := range topic.Partitions {
-			state, err := find(image, topic.Topic, topic.TopicID, req.Version >= 10, asked.Partition)
+			state, err := named.partition(asked.Partition)
 			answers[i].Partition, answers[i].ErrorCode = asked.Partition, kafka.Code(err)
 			if err != nil {
 				continue
@@ -34,6 +38,9 @@ func (s *Server) offsetCommit(c *call, req *kmsg.OffsetCommitRequest) kmsg.Respo
 			commit.Positions = append(commit.Positions, positionIn(state, asked.Offset, asked.LeaderEpoch, asked.Metadata))
 			codes = append(codes, &answers[i].ErrorCode)
 		}
+	}
+	if denial != nil {
+		return resp
 	}
 	for i, err := range s.groups.Commit(c.ctx, commit) {
 		if req.Version < 9 && errors.Is(err, kerr.GroupIDNotFound) {

@@ -17,8 +17,9 @@ func (s *Server) offsetDelete(c *call, req *kmsg.OffsetDeleteRequest) kmsg.Respo
 	for _, topic := range req.Topics {
 		answers := make([]kmsg.OffsetDeleteResponseTopicPartition, len(topic.Partitions))
 		resp.Topics = append(resp.Topics, kmsg.OffsetDeleteResponseTopic{Topic: topic.Topic, Partitions: answers})
+		named := s.findTopic(c, image, toReadTopic, topic.Topic, kafka.TopicID{}, false)
 		for i, asked := range topic.Partitions {
-			_, err := find(image, topic.Topic, kafka.TopicID{}, false, asked.Partition)
+			_, err := named.partition(asked.Partition)
 			answers[i].Partition, answers[i].ErrorCode = asked.Partition, kafka.Code(err)
 			if err == nil {
 				partitions = append(partitions, group.Partition{Topic: topic.Topic, Index: asked.Partition})

@@ -16,26 +16,26 @@ import (
 // fetchedTopic is the newest layout of a topic's offsets, from which the older ones are made.
 type fetchedTopic = kmsg.OffsetFetchResponseGroupTopic
 
-func (s *Server) offsetFetch(_ *call, req *kmsg.OffsetFetchRequest) kmsg.Response {
+func (s *Server) offsetFetch(c *call, req *kmsg.OffsetFetchRequest) kmsg.Response {
 	if req.Version < 8 {
-		return s.offsetFetchOfOneGroup(req)
+		return s.offsetFetchOfOneGroup(c, req)
 	}
 	resp := kmsg.NewPtrOffsetFetchResponse()
 	for _, asked := range firstOfEach(req.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }) {
 		var topics []fetchedTopic
-		var err error
-		if req.Version >= 9 && (asked.MemberID != nil || asked.MemberEpoch >= 0) {
+		err := s.authorize(c, toDescribeGroup, asked.Group)
+		if err == nil && req.Version >= 9 && (asked.MemberID != nil || asked.MemberEpoch >= 0) {
 			err = s.groups.CheckFetcher(asked.Group, *cmp.Or(asked.MemberID, new("")), asked.MemberEpoch)
 		}
 		if err == nil {
-			topics, err = s.fetchOffsets(asked.Group, asked.Topics, req.Version >= 10, req.RequireStable)
+			topics, err = s.fetchOffsets(c, asked.Group, asked.Topics, req.Version >= 10, req.RequireStable)
 		}
 		resp.Groups = append(resp.Groups, kmsg.OffsetFetchResponseGroup{Group: asked.Group, Topics: topics, ErrorCode: kafka.Code(err)})
 	}
 	return resp
 }
 
-func (s *Server) offsetFetchOfOneGroup(req *kmsg.OffsetFetchRequest) kmsg.Response {
+func (s *Server) offsetFetchOfOneGroup(c *call, req *kmsg.OffsetFetchRequest) kmsg.Response {
 	var asked []kmsg.OffsetFetchRequestGroupTopic
 	if req.Topics != nil || req.Version < 2 {
 		asked = make([]kmsg.OffsetFetchRequestGroupTopic, len(req.Topics))
@@ -43,7 +43,11 @@ func (s *Server) offsetFetchOfOneGroup(req *kmsg.OffsetFetchRequest) kmsg.Respon
 	for i, topic := range req.Topics {
 		asked[i].Topic, asked[i].Partitions = topic.Topic, topic.Partitions
 	}
-	topics, err := s.fetchOffsets(req.Group, asked, false, req.RequireStable)
+	var topics []fetchedTopic
+	err := s.authorize(c, toDescribeGroup, req.Group)
+	if err == nil {
+		topics, err = s.fetchOffsets(c, req.Group, asked, false, req.RequireStable)
+	}
 	if err != nil && req.Version < 2 { // which has no code but the partitions'
 		for _, topic := range asked {
 			topics = append(topics, unfetched(topic, err))
@@ -61,14 +65,16 @@ func (s *Server) offsetFetchOfOneGroup(req *kmsg.OffsetFetchRequest) kmsg.Respon
 	return resp
 }
 
-// fetchOffsets takes nil for all that the group has.
-func (s *Server) fetchOffsets(groupID string, asked []kmsg.OffsetFetchRequestGroupTopic, byID, requireStable bool) ([]fetchedTopic, error) {
+// fetchOffsets takes nil for all that the group has and the client may describe.
+func (s *Server) fetchOffsets(c *call, groupID string, asked []kmsg.OffsetFetchRequestGroupTopic, byID, requireStable bool) ([]fetchedTopic, error) {
 	image := s.metadata.Image()
 	if asked == nil {
 		all, err := s.groups.FetchAll(groupID)
 		var topics []fetchedTopic
 		for _, p := range all {
-			topics = appendFetched(topics, p.Partition, p.TopicID, p.Position, requireStable)
+			if c.may(toDescribeTopic, p.Topic) {
+				topics = appendFetched(topics, p.Partition, p.TopicID, p.Position, requireStable)
+			}
 		}
 		return topics, err
 	}
@@ -83,6 +89,10 @@ func (s *Server) fetchOffsets(groupID string, asked []kmsg.OffsetFetchRequestGro
 				continue
 			}
 			topic.Topic, ids[known.Name] = known.Name, known.ID
+		}
+		if err := s.authorize(c, toDescribeTopic, topic.Topic); err != nil {
+			topics = append(topics, unfetched(topic, err)) // the reply names it as the request did
+			continue
 		}
 		for _, index := range topic.Partitions {
 			partitions = append(partitions, group.Partition{Topic: topic.Topic, Index: index})

@@ -17,8 +17,15 @@ func (s *Server) offsetForLeaderEpoch(c *call, req *kmsg.OffsetForLeaderEpochReq
 	resp := kmsg.NewPtrOffsetForLeaderEpochResponse()
 	for _, topic := range req.Topics {
 		reply := kmsg.OffsetForLeaderEpochResponseTopic{Topic: topic.Topic}
+		var denial error
+		if !c.mayOnCluster(toActAsCluster) {
+			denial = s.authorize(c, toDescribeTopic, topic.Topic)
+		}
 		for _, p := range topic.Partitions {
-			epoch, end, err := s.endOfEpoch(ctx, topic.Topic, p)
+			epoch, end, err := kafka.NoEpoch, kafka.NoOffset, denial
+			if err == nil {
+				epoch, end, err = s.endOfEpoch(ctx, topic.Topic, p)
+			}
 			if err == nil && epoch == kafka.NoEpoch && p.LeaderEpoch >= 0 {
 				if err = s.checkLeadership(ctx, &leadership); err == nil {
 					epoch, end, err = s.endOfEpoch(ctx, topic.Topic, p)

@@ -45,18 +45,23 @@ func (c *conn) produce(frame wire.Frame) error {
 	p.response.Topics = make([]kmsg.ProduceResponseTopic, len(request.Topics))
 	image := c.metadata.Image()
 	var unconfirmed map[kafka.PartitionID]error
+	var denial error
 	if request.TransactionalID != "" && !c.settings.Replay {
-		unconfirmed = c.confirmProduce(c.call.ctx, image, request, frame.Version)
+		unconfirmed, denial = c.confirmProduce(&c.call, image, request, frame.Version)
 	}
 	var failure error
 	for t, topic := range request.Topics {
 		replies := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
 		p.response.Topics[t] = kmsg.ProduceResponseTopic{Topic: topic.Name, TopicID: topic.ID, Partitions: replies}
+		named := namedTopic{err: denial}
+		if denial == nil {
+			named = c.findTopic(&c.call, image, toWriteTopic, topic.Name, topic.ID, frame.Version >= wire.FirstProduceByID)
+		}
 		for i, partition := range topic.Partitions {
 			write := pendingWrite{reply: &replies[i]}
 			write.reply.Default()
 			write.reply.Partition = partition.Index
-			state, err := find(image, topic.Name, topic.ID, frame.Version >= wire.FirstProduceByID, partition.Index)
+			state, err := named.partition(partition.Index)
 			if err == nil {
 				write.id = state.ID()
 				err = unconfirmed[write.id]

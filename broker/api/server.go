@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.opentelemetry.io/otel/metric"
 	"golang.org/x/time/rate"
@@ -24,7 +23,6 @@ import (
 	"varve/broker/txn"
 	"varve/broker/txn/relay"
 	"varve/metadata"
-	"varve/metadata/model"
 	"varve/metadata/settings"
 	"varve/wire"
 	"varve/wire/kafka"
@@ -165,20 +163,6 @@ type call struct {
 // actor names the client in the audit log.
 func (c *call) actor() audit.Actor {
 	return audit.Actor{Principal: string(c.principal), Host: c.host, Listener: c.listener, ClientID: c.clientID}
-}
-
-// find returns the partition that a request names, by topic id if byID.
-func find(image *model.Image, name string, id kafka.TopicID, byID bool, index int32) (*model.Partition, error) {
-	var topic *model.Topic
-	if !byID {
-		topic = image.Topic(name)
-	} else if topic = image.TopicByID(id); topic == nil {
-		return nil, kerr.UnknownTopicID
-	}
-	if topic == nil || index < 0 || index >= topic.Partitions {
-		return nil, kerr.UnknownTopicOrPartition
-	}
-	return image.Partition(kafka.PartitionID{Topic: topic.ID, Index: index}), nil
 }
 
 // localReplica returns this node's replica of the named partition.

@@ -26,18 +26,25 @@ func (s *Server) txnOffsetCommit(c *call, req *kmsg.TxnOffsetCommitRequest) kmsg
 		Identity: group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
 	}
 	var codes []*int16 // where the outcome of each position goes
-	image := s.metadata.Image()
+	image, denial := s.metadata.Image(), s.passGates(c, []need{toWriteTxnID, toReadGroup}, req)
 	resp := kmsg.NewPtrTxnOffsetCommitResponse()
 	for _, topic := range req.Topics {
 		answers := make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(topic.Partitions))
 		resp.Topics = append(resp.Topics, kmsg.TxnOffsetCommitResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: answers})
+		named := namedTopic{err: denial}
+		if denial == nil {
+			named = s.findTopic(c, image, toReadTopic, topic.Topic, topic.TopicID, req.Version >= 6)
+		}
 		for i, asked := range topic.Partitions {
-			state, err := find(image, topic.Topic, topic.TopicID, req.Version >= 6, asked.Partition)
+			state, err := named.partition(asked.Partition)
 			if answers[i].Partition, answers[i].ErrorCode = asked.Partition, kafka.Code(err); err == nil {
 				commit.Positions = append(commit.Positions, positionIn(state, asked.Offset, asked.LeaderEpoch, asked.Metadata))
 				codes = append(codes, &answers[i].ErrorCode)
 			}
 		}
+	}
+	if denial != nil {
+		return resp
 	}
 	for i, err := range s.commitInTransaction(c.ctx, image, w, commit) {
 		if req.Version < 6 && (errors.Is(err, kerr.GroupIDNotFound) || errors.Is(err, kerr.StaleMemberEpoch)) {

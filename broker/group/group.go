@@ -79,6 +79,8 @@ type protocol = consumer.Protocol
 type Client struct {
 	ID   string // from the request's header
 	Host string // as DescribeGroups shows it: a slash and the address
+	// Sight bounds what a coordinator assigns to the client. It holds for one request.
+	Sight *consumer.Sight
 }
 
 // Identity is who a request claims to be.
@@ -266,7 +268,7 @@ func restoreGroup(id string, value *kmsg.GroupMetadataValue) *group {
 	for _, stored := range value.Members {
 		g.state = stable
 		g.add(Identity{stored.MemberID, stored.InstanceID}, profile{
-			client:           Client{stored.ClientID, stored.ClientHost},
+			client:           Client{ID: stored.ClientID, Host: stored.ClientHost},
 			sessionTimeout:   millis(stored.SessionTimeoutMillis),
 			rebalanceTimeout: millis(stored.RebalanceTimeoutMillis),
 			protocols:        []protocol{{Name: g.protocol, Metadata: stored.Subscription}},

@@ -20,6 +20,7 @@ func (p profile) asGuest(who Identity) consumer.ClassicMember {
 
 func (m *machine) joinAsGuest(g *consumerGroup, j joinRequest, reply func(*kmsg.JoinGroupResponse)) {
 	env, guest, isNew := m.env(g.id), j.asGuest(j.Identity), j.MemberID == ""
+	guest.Sight = j.sight
 	err := g.CheckClassicJoin(env.Rules, guest)
 	switch {
 	case !m.config.Upgrade && !m.config.Downgrade, j.protocolType != consumerProtocol:

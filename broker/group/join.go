@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/group/consumer"
 	"varve/broker/shard"
 	"varve/wire/kafka"
 )
@@ -21,6 +22,7 @@ const (
 
 // joinRequest is a JoinGroup that has passed the checks that need no state. It aliases nothing.
 type joinRequest struct {
+	sight        *consumer.Sight
 	version      int16
 	group        string
 	protocolType string
@@ -31,8 +33,8 @@ type joinRequest struct {
 
 func parseJoin(config Config, client Client, req *kmsg.JoinGroupRequest) (joinRequest, error) {
 	j := joinRequest{
-		version: req.Version, group: req.Group, protocolType: req.ProtocolType, Identity: Identity{req.MemberID, req.InstanceID},
-		profile: profile{client: client, sessionTimeout: millis(req.SessionTimeoutMillis), rebalanceTimeout: millis(req.RebalanceTimeoutMillis)},
+		version: req.Version, group: req.Group, protocolType: req.ProtocolType, Identity: Identity{req.MemberID, req.InstanceID}, sight: client.Sight,
+		profile: profile{client: Client{ID: client.ID, Host: client.Host}, sessionTimeout: millis(req.SessionTimeoutMillis), rebalanceTimeout: millis(req.RebalanceTimeoutMillis)},
 	}
 	if req.Version < joinWithRebalanceTimeout {
 		j.rebalanceTimeout = j.sessionTimeout

@@ -75,7 +75,7 @@ func (m *machine) downgrade(g *consumerGroup) {
 	generation, guests := g.ToClassic(m.config.Topics())
 	classic.state, classic.generation, classic.protocolType = stable, generation, consumerProtocol
 	for _, guest := range guests {
-		p := profile{client: Client{guest.ClientID, guest.ClientHost}, sessionTimeout: guest.SessionTimeout, rebalanceTimeout: guest.RebalanceTimeout, protocols: guest.Protocols}
+		p := profile{client: Client{ID: guest.ClientID, Host: guest.ClientHost}, sessionTimeout: guest.SessionTimeout, rebalanceTimeout: guest.RebalanceTimeout, protocols: guest.Protocols}
 		classic.add(Identity{guest.ID, guest.Instance}, p).assignment = guest.Assignment
 	}
 	if !slices.ContainsFunc(classic.members[guests[0].ID].protocols, classic.isCommon) {

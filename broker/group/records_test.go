@@ -36,7 +36,7 @@ func TestStoredFormats(t *testing.T) {
 	value := unhex("0003 0001 63 00000007 0001 70 0001 61 0000000000000064 00000001" +
 		"0001 61 0001 69 0001 6b 0001 68 00007530 00002710 00000001 01 00000001 02")
 	g := restoreGroup("g", must(decodeRecord(unhex(groupKey), value)).(groupRecord).value)
-	require.Equal(t, profile{Client{"k", "h"}, millis(10_000), millis(30_000), []protocol{{Name: "p", Metadata: []byte{1}}}}, g.instances["i"].profile)
+	require.Equal(t, profile{Client{ID: "k", Host: "h"}, millis(10_000), millis(30_000), []protocol{{Name: "p", Metadata: []byte{1}}}}, g.instances["i"].profile)
 	k, v := g.record(presentAssignment)[0].Encode()
 	require.Equal(t, [][]byte{unhex(groupKey), value}, [][]byte{k, v})
 }

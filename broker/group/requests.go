@@ -69,6 +69,7 @@ func (c *Coordinator) Leave(ctx context.Context, group string, leaving []Identit
 func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, client Client, req *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
 	h, err := consumer.ParseHeartbeat(req, client.ID, client.Host, c.config.ConsumerRules(req.Group))
 	if err == nil {
+		h.Sight = client.Sight
 		err = c.searchTopics(h)
 	}
 	var resp heartbeatReply

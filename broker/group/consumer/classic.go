@@ -23,6 +23,8 @@ type ClassicMember struct {
 	SessionTimeout, RebalanceTimeout time.Duration
 	Protocols                        []Protocol // at least one, and no name twice
 	Assignment                       []byte     // used only in a migration
+	// Sight makes the topics that it hides count as missing.
+	Sight *Sight
 }
 
 // parse reads the subscription that goes with the first protocol.
@@ -36,7 +38,8 @@ func (c ClassicMember) parse(topics Topics) (profile, claim, error) {
 		owned = append(owned, partitionsOf(topics, topic.Topic, topic.Partitions)...)
 	}
 	return profile{
-		instance: c.Instance, rack: subscription.Rack, clientID: c.ClientID, clientHost: c.ClientHost, topics: sortedSet(subscription.Topics),
+		instance: c.Instance, rack: subscription.Rack, clientID: c.ClientID, clientHost: c.ClientHost,
+		topics:           sortedSet(slices.DeleteFunc(subscription.Topics, c.Sight.hides)),
 		rebalanceTimeout: c.RebalanceTimeout, classic: &classicProfile{c.SessionTimeout, c.Protocols},
 	}, owned, nil
 }

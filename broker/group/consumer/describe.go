@@ -29,7 +29,7 @@ func (g *Group) Describe(env Env) kmsg.ConsumerGroupDescribeResponseGroup {
 		p, h := g.profiles[id], g.holding(id)
 		member := kmsg.ConsumerGroupDescribeResponseGroupMember{
 			MemberID: id, InstanceID: p.instance, RackID: p.rack, MemberEpoch: h.epoch, ClientID: p.clientID, ClientHost: p.clientHost,
-			SubscribedTopics: p.topics, SubscribedTopicRegex: new(p.pattern), MemberType: consumerMember,
+			SubscribedTopics: p.topics, SubscribedTopicRegex: new(expression(p.pattern)), MemberType: consumerMember,
 			Assignment: named(env.Topics, h.owned().inOrder()), TargetAssignment: named(env.Topics, g.target(id)),
 		}
 		if p.classic != nil {

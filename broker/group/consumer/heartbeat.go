@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -25,6 +26,7 @@ const (
 type Heartbeat struct {
 	Group    string
 	MemberID string // empty where version 0 leaves it to the coordinator
+	Sight    *Sight
 
 	epoch                             int32
 	instance, rack, assignor, pattern *string
@@ -43,6 +45,9 @@ func ParseHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest, clientID, clientHos
 	if req.ServerAssignor != nil && !slices.Contains(rules.Assignors, *req.ServerAssignor) {
 		return nil, kafka.Errorf(kerr.UnsupportedAssignor, "ServerAssignor %.255s is not supported. Supported assignors: %s.",
 			*req.ServerAssignor, strings.Join(rules.Assignors, ","))
+	}
+	if req.SubscribedTopicRegex != nil && !utf8.ValidString(*req.SubscribedTopicRegex) {
+		return nil, kafka.Errorf(kerr.InvalidRegularExpression, "SubscribedTopicRegex is not UTF-8.")
 	}
 	h := &Heartbeat{
 		Group: req.Group, MemberID: req.MemberID, epoch: req.MemberEpoch, clientID: clientID, clientHost: clientHost,
@@ -116,6 +121,7 @@ func (h *Heartbeat) update(p profile) profile {
 	if h.pattern != nil {
 		p.pattern = *h.pattern
 	}
+	p.pattern = h.Sight.scoped(p.pattern)
 	return p
 }
 
@@ -134,7 +140,11 @@ func (g *Group) Heartbeat(env Env, h *Heartbeat) (*kmsg.ConsumerGroupHeartbeatRe
 	}
 	id := h.MemberID
 	before := d.holding(id).assigned
-	resubscribed, err := d.subscribe(id, h.update(*cmp.Or(d.profiles[id], &profile{})), h.search)
+	next := h.update(*cmp.Or(d.profiles[id], &profile{}))
+	if h.Sight.hidesAny(next.topics) {
+		return nil, nil, kafka.Errorf(kerr.TopicAuthorizationFailed, "The member subscribes to a topic that it may no longer describe.")
+	}
+	resubscribed, err := d.subscribe(id, next, h.search)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -98,7 +98,8 @@ func (g *Group) StalePattern(h *Heartbeat, topics Topics) string {
 	} else if p := g.profiles[h.MemberID]; p != nil {
 		pattern = p.pattern
 	}
-	if version, ok := g.checked[pattern]; h.IsLeave() || ok && version == topics.Version() {
+	pattern = h.Sight.scoped(pattern)
+	if version, ok := g.checked[pattern]; h.IsLeave() || ok && version == h.Sight.version(topics) {
 		return ""
 	}
 	return pattern
@@ -110,15 +111,15 @@ type search struct {
 	match
 }
 
-// Search finds the topics whose whole names match. It is apart from the decision so that it needs no lock.
+// Search finds the topics in sight whose whole names match. It is apart from the decision so that it needs no lock.
 func (h *Heartbeat) Search(pattern string, topics Topics) error {
-	compiled, err := compilePattern(pattern)
+	compiled, err := compilePattern(expression(pattern))
 	if err != nil {
 		return err
 	}
-	h.search = &search{pattern, match{version: topics.Version()}}
+	h.search = &search{pattern, match{version: h.Sight.version(topics)}}
 	for name := range topics.Names() {
-		if span := compiled.FindStringIndex(name); span != nil && span[1]-span[0] == len(name) {
+		if span := compiled.FindStringIndex(name); span != nil && span[1]-span[0] == len(name) && !h.Sight.hides(name) {
 			h.search.topics = append(h.search.topics, name)
 		}
 	}
