@@ -14,6 +14,7 @@ import (
 
 	"varve/broker/api"
 	"varve/broker/audit"
+	"varve/broker/auth"
 	"varve/broker/auth/acl"
 	"varve/broker/console"
 	"varve/broker/group"
@@ -40,7 +41,8 @@ type Node struct {
 	server   *api.Server
 	audit    *audit.Log
 
-	authorizer *acl.Authorizer
+	authorizer    *acl.Authorizer
+	authenticator *auth.Authenticator
 
 	groups       *group.Coordinator
 	offsets      offsetLogs
@@ -67,6 +69,10 @@ func Start(ctx context.Context, config *settings.Broker, logger *slog.Logger) (*
 }
 
 func (n *Node) start(ctx context.Context) error {
+	adminPassword, err := auth.AdminPassword(n.settings.Login)
+	if err != nil {
+		return err
+	}
 	data, err := n.openData()
 	if err != nil {
 		return err
@@ -78,6 +84,7 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.openMetadata(ctx); err != nil {
 		return err
 	}
+	n.openAuthenticator()
 	if err := data.logs.Claim(n.metadata.Image().Cluster().ID, n.settings.NodeID); err != nil {
 		return err
 	}
@@ -104,7 +111,8 @@ func (n *Node) start(ctx context.Context) error {
 		}
 	}
 	n.server, err = api.New(api.Config{Settings: n.settings, Metadata: n.metadata, Replicas: n.replicas, Groups: n.groups,
-		Transactions: n.transactions, Relay: n.relay, Audit: n.audit, Authorizer: n.authorizer, LogDir: data.logDir, Logger: n.logger, Meter: n.meter})
+		Transactions: n.transactions, Relay: n.relay, Audit: n.audit, Authorizer: n.authorizer, Authenticator: n.authenticator,
+		LogDir: data.logDir, Logger: n.logger, Meter: n.meter})
 	if err != nil {
 		return err
 	}
@@ -119,6 +127,9 @@ func (n *Node) start(ctx context.Context) error {
 		}
 	}
 	if err := n.rebuild(ctx, bucket); err != nil {
+		return err
+	}
+	if err := n.seedUsers(ctx, adminPassword); err != nil {
 		return err
 	}
 	for i, listener := range n.ports.clients {

@@ -38,6 +38,8 @@ type conn struct {
 	queued int
 	// peerSession is a follower's fetch session, which lasts as long as its connection.
 	peerSession *fetchSession
+	// login is nil unless the listener has SASL.
+	login *login
 }
 
 func (s *Server) serveConn(socket net.Conn, listener string) {
@@ -56,6 +58,9 @@ func (s *Server) serveConn(socket net.Conn, listener string) {
 	if err == nil {
 		err = c.serve()
 	}
+	if c.login != nil {
+		defer c.login.release()
+	}
 	c.reader.Release()
 	if c.waiting != nil {
 		close(c.waiting)
@@ -65,7 +70,7 @@ func (s *Server) serveConn(socket net.Conn, listener string) {
 	if c.peerSession != nil {
 		c.peerSession.close()
 	}
-	if s.ctx.Err() == nil && !wentAway(err) {
+	if s.ctx.Err() == nil && !wentAway(err) && !errors.Is(err, errLoginFailed) {
 		s.refused(socket, err)
 	}
 }
@@ -88,6 +93,11 @@ func (c *conn) admit(key kmsg.Key, version int16, size int) (flexible bool, err 
 	if key < 0 || int(key) >= len(c.served) || c.served[key] == nil {
 		return false, fmt.Errorf("request key %d (%s) is not served here", key, key.Name())
 	}
+	if c.login != nil {
+		if err := c.login.admit(key, size); err != nil {
+			return false, err
+		}
+	}
 	e := c.served[key]
 	switch {
 	case key != kmsg.Produce && size > e.frameBytes:
@@ -107,6 +117,9 @@ func (c *conn) serve() (err error) {
 			err = fmt.Errorf("internal error: %v", cause)
 		}
 	}()
+	if err := c.identify(); err != nil {
+		return err
+	}
 	for c.Server.ctx.Err() == nil {
 		// Replies wait while more requests are already here, so that one write carries them all.
 		if c.unanswered.Load() == 0 && !c.reader.Ready() {
@@ -149,6 +162,8 @@ func (c *conn) handle(frame wire.Frame) error {
 	switch {
 	case request == nil:
 		c.writer.Reply(frame.Header, c.apiVersionsTooNew())
+	case c.login.expects(frame.Key):
+		return c.logIn(frame.Header, request)
 	case frame.Key == kmsg.Fetch:
 		fetch := request.(*kmsg.FetchRequest)
 		if slices.ContainsFunc(fetch.Topics, func(t kmsg.FetchRequestTopic) bool { return len(t.Topic) > kafka.MaxTopicNameBytes }) {

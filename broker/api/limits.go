@@ -7,6 +7,8 @@ const (
 	// listFrameBytes is for requests that can name every partition or carry a group's assignment.
 	controlFrameBytes = 1 << 20
 	listFrameBytes    = 8 << 20
+	// loginBudgetBytes is the memory for the few requests before a login that are too large for a read buffer.
+	loginBudgetBytes = 16 << 20
 
 	// maxWaitingReplies is how many writes of one connection may await acknowledgement, and maxWaitingPartitions
 	// how many partitions they may name. Then it is not read from.

@@ -30,14 +30,15 @@ import (
 
 // Config is what a [Server] needs from its node.
 type Config struct {
-	Settings     *settings.Broker
-	Metadata     *metadata.Store
-	Replicas     *replica.Set
-	Groups       *group.Coordinator
-	Transactions *txn.Coordinator
-	Relay        *relay.Relay
-	Audit        *audit.Log
-	Authorizer   *acl.Authorizer
+	Settings      *settings.Broker
+	Metadata      *metadata.Store
+	Replicas      *replica.Set
+	Groups        *group.Coordinator
+	Transactions  *txn.Coordinator
+	Relay         *relay.Relay
+	Audit         *audit.Log
+	Authorizer    *acl.Authorizer
+	Authenticator *auth.Authenticator
 	// LogDir is the folder that DescribeLogDirs speaks of.
 	LogDir string
 	Logger *slog.Logger
@@ -46,26 +47,29 @@ type Config struct {
 
 // Server answers requests on any number of listeners.
 type Server struct {
-	settings     *settings.Broker
-	metadata     *metadata.Store
-	replicas     *replica.Set
-	groups       *group.Coordinator
-	transactions *txn.Coordinator
-	relay        *relay.Relay
-	audit        *audit.Log
-	authorizer   *acl.Authorizer
-	denials      map[need]error
-	logDir       string
-	logger       *slog.Logger
-	metrics      metrics
+	settings      *settings.Broker
+	metadata      *metadata.Store
+	replicas      *replica.Set
+	groups        *group.Coordinator
+	transactions  *txn.Coordinator
+	relay         *relay.Relay
+	audit         *audit.Log
+	authorizer    *acl.Authorizer
+	authenticator *auth.Authenticator
+	denials       map[need]error
+	logDir        string
+	logger        *slog.Logger
+	metrics       metrics
 
 	refusalLog, coldReadLog rate.Sometimes
 
 	endpoints, peerEndpoints []*endpoint // by key
 	// Followers have a budget of their own, so that no client can hold up replication.
 	budget, peerBudget *wire.Budget
-	sessions           *sessionCache
-	producerIDs        producerIDs
+	// Clients that have yet to log in have another, so that they can hold up none that has.
+	loginBudget *wire.Budget
+	sessions    *sessionCache
+	producerIDs producerIDs
 
 	// ctx ends when the server stops, and grace when requests that had begun by then have had their time.
 	ctx, grace     context.Context
@@ -80,6 +84,8 @@ func New(config Config) (*Server, error) {
 		settings: config.Settings, metadata: config.Metadata, replicas: config.Replicas, groups: config.Groups,
 		transactions: config.Transactions, relay: config.Relay, audit: config.Audit, logDir: config.LogDir, logger: config.Logger,
 		authorizer:    config.Authorizer,
+		authenticator: config.Authenticator,
+		loginBudget:   wire.NewBudget(loginBudgetBytes),
 		denials:       denials(),
 		endpoints:     indexByKey(table()),
 		peerEndpoints: indexByKey(peerTable()),

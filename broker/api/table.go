@@ -80,6 +80,11 @@ func table() []endpoint {
 		row(0, 1, controlFrameBytes, (*Server).addRaftVoter, gate(toAlterCluster).audited()),
 		row(0, 0, controlFrameBytes, (*Server).removeRaftVoter, gate(toAlterCluster).audited()),
 
+		row(0, 1, controlFrameBytes, (*Server).saslHandshake, noACL()),
+		row(0, 2, controlFrameBytes, (*Server).saslAuthenticate, noACL()),
+		row(0, 0, controlFrameBytes, (*Server).describeUserCredentials, gate(toDescribeCluster)),
+		row(0, 0, controlFrameBytes, (*Server).alterUserCredentials, each(toAlterCluster).audited()),
+
 		row(1, 3, controlFrameBytes, (*Server).describeACLs, each(toDescribeCluster)),
 		row(1, 3, controlFrameBytes, (*Server).createACLs, each(toAlterCluster).audited()),
 		row(1, 3, controlFrameBytes, (*Server).deleteACLs, each(toAlterCluster).audited()),

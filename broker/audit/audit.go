@@ -4,6 +4,7 @@ package audit
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
@@ -13,6 +14,9 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"golang.org/x/time/rate"
+	"gopkg.in/natefinch/lumberjack.v2"
+
+	"varve/metadata/settings"
 )
 
 // Actor is the client that an event is about.
@@ -27,7 +31,9 @@ type Actor struct {
 
 // Log is safe for concurrent use. An event that gets no line allocates nothing.
 type Log struct {
-	logger                             *slog.Logger
+	node                               *slog.Logger
+	lines                              slog.Handler
+	file                               *lumberjack.Logger
 	logins, failures, denials, changes stream
 
 	stop    context.CancelFunc
@@ -42,9 +48,16 @@ type stream struct {
 	total, dropped, untold atomic.Int64
 }
 
-// New returns a log that writes to the logger, whose handler escapes the clients' text.
-func New(logger *slog.Logger, meter metric.Meter) (*Log, error) {
-	l := &Log{logger: logger}
+// New returns a log that writes to its own file or else to the node's log. Either's handler escapes the clients' text.
+func New(config settings.Audit, logger *slog.Logger, meter metric.Meter) (*Log, error) {
+	l := &Log{node: logger, lines: logger.Handler()}
+	if config.File != "" {
+		l.file = &lumberjack.Logger{Filename: config.File, MaxSize: config.FileMiB, MaxBackups: config.Files}
+		if _, err := l.file.Write(nil); err != nil {
+			return nil, fmt.Errorf("cannot write varve.audit.file: %w", err)
+		}
+		l.lines = slog.NewJSONHandler(l.file, nil)
+	}
 	l.logins.event, l.failures.event, l.denials.event, l.changes.event = "login", "login_failed", "denied", "change"
 	for _, s := range l.streams() {
 		s.lines = rate.NewLimiter(linesPerSecond, burstLines)
@@ -83,7 +96,7 @@ func (l *Log) instrument(meter metric.Meter) error {
 		return err
 	}
 	_, err = meter.Int64ObservableCounter("varve.audit.dropped", observe(func(s *stream) int64 { return s.dropped.Load() }),
-		metric.WithDescription("Events that came too fast to get a line in the audit log."))
+		metric.WithDescription("Events that got no line in the audit log: they came too fast, or it could not be written."))
 	return err
 }
 
@@ -92,12 +105,18 @@ func (l *Log) Close() {
 	l.stop()
 	l.stopped.Wait()
 	l.tellDropped()
+	if l.file != nil {
+		_ = l.file.Close() // every line was written as it came
+	}
 }
 
 func (l *Log) tellDropped() {
 	for _, s := range l.streams() {
 		if count := s.untold.Swap(0); count > 0 {
-			l.logger.Warn("audit", "event", "dropped", "kind", s.event, "count", count)
+			if err := l.emit(slog.LevelWarn, slog.String("event", "dropped"), slog.String("kind", s.event), slog.Int64("count", count)); err != nil {
+				s.untold.Add(count)
+				l.node.Error("cannot write the audit log", "error", err, "kind", s.event, "lost", count)
+			}
 		}
 	}
 }
@@ -136,16 +155,32 @@ func (s *stream) admit() bool {
 	if s.lines.Allow() {
 		return true
 	}
-	s.dropped.Add(1)
-	s.untold.Add(1)
+	s.drop()
 	return false
 }
 
+func (s *stream) drop() {
+	s.dropped.Add(1)
+	s.untold.Add(1)
+}
+
 func (l *Log) write(level slog.Level, s *stream, actor Actor, more ...slog.Attr) {
-	l.logger.LogAttrs(context.Background(), level, "audit", append([]slog.Attr{
+	err := l.emit(level, append([]slog.Attr{
 		slog.String("event", s.event), text("principal", actor.Principal), text("host", actor.Host),
 		text("listener", actor.Listener), text("client_id", actor.ClientID),
 	}, more...)...)
+	if err != nil {
+		s.drop()
+	}
+}
+
+func (l *Log) emit(level slog.Level, attrs ...slog.Attr) error {
+	if !l.lines.Enabled(context.Background(), level) {
+		return nil
+	}
+	record := slog.NewRecord(time.Now(), level, "audit", 0)
+	record.AddAttrs(attrs...)
+	return l.lines.Handle(context.Background(), record)
 }
 
 func text(key, value string) slog.Attr { return slog.String(key, cut(value, maxTextBytes)) }

@@ -28,6 +28,8 @@ type Catalog struct {
 	// GroupSettings holds, by group id, those that groups have of their own.
 	GroupSettings  map[string]map[string]string `json:"group_settings,omitempty"`
 	NextProducerID int64                        `json:"next_producer_id"`
+	// Access holds the users' verifiers, the ACLs and the quotas.
+	Access model.Access `json:"access,omitzero"`
 }
 
 // Topic is a topic without its placement.
@@ -50,12 +52,12 @@ type Tombstone struct {
 }
 
 func clusterFormat() segment.Format {
-	return segment.Format{Name: "catalog", Magic: [4]byte{'V', 'C', 'A', 'T'}, Version: 1}
+	return segment.Format{Name: "catalog", Magic: [4]byte{'V', 'C', 'A', 'T'}, Version: 2}
 }
 
 // Of returns the catalog of an image, and shares its maps.
 func Of(image *model.Image) Catalog {
-	c := Catalog{Settings: image.BrokerConfig(kafka.NoNode), NextProducerID: image.NextProducerID()}
+	c := Catalog{Settings: image.BrokerConfig(kafka.NoNode), NextProducerID: image.NextProducerID(), Access: image.Access()}
 	for topic := range image.Topics() {
 		c.Topics = append(c.Topics, Topic{topic.Name, topic.ID, topic.Partitions, replicasOf(image, topic.ID), topic.Config})
 	}
@@ -80,7 +82,7 @@ func replicasOf(image *model.Image, topic kafka.TopicID) int {
 
 // Affects reports whether a change, which led from one image to the other, may have changed the catalog.
 func Affects(change model.Change, before, after *model.Image) bool {
-	return change.Full || change.Cluster || change.Configs || len(change.Topics) > 0 ||
+	return change.Full || change.Cluster || change.Configs || change.Access || len(change.Topics) > 0 ||
 		slices.ContainsFunc(change.Partitions, func(id kafka.PartitionID) bool {
 			return id.Index == 0 && replicasOf(before, id.Topic) != replicasOf(after, id.Topic)
 		})

@@ -164,6 +164,15 @@ func (r Restorer) Rebuild(ctx context.Context) error {
 			return err
 		}
 	}
+	for done := false; !done; {
+		if err := r.Update(ctx, func(image *model.Image) (model.Txn, error) {
+			txn := model.RestoreAccess(image, c.Access)
+			done = txn.Empty()
+			return txn, nil
+		}); err != nil {
+			return err
+		}
+	}
 	r.report(c, roots)
 	return r.Update(ctx, func(image *model.Image) (model.Txn, error) { return model.FinishRestore(image, c.NextProducerID), nil })
 }

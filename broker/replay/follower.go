@@ -41,6 +41,8 @@ type Follower struct {
 	// catalogName is that of catalog, and is empty until the bucket has one.
 	catalogName string
 	catalog     catalog.Catalog
+	// accessFrom is the name of the catalog whose users, ACLs and quotas the node has.
+	accessFrom string
 	// following is false until the first look, which takes the bucket as it finds it.
 	following bool
 	// currentAt is when the last look began that left nothing out, in Unix nanoseconds.
@@ -58,6 +60,9 @@ func Start(ctx context.Context, config Config) (*Follower, error) {
 	}
 	seen, err := f.look(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := f.adoptAccess(ctx); err != nil {
 		return nil, err
 	}
 	if f.report(ctx, f.adopt(ctx, seen)); f.catalogName == "" {
@@ -78,6 +83,9 @@ func Start(ctx context.Context, config Config) (*Follower, error) {
 func (f *Follower) Poll(ctx context.Context) {
 	began := time.Now()
 	seen, err := f.look(ctx)
+	if err == nil { // first, so that no topic is served without its ACLs
+		err = f.adoptAccess(ctx)
+	}
 	if err == nil {
 		err = f.adopt(ctx, seen)
 	}

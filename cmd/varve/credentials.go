@@ -24,6 +24,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"golang.org/x/term"
 
+	"varve/broker/auth"
 	"varve/broker/certs"
 )
 
@@ -137,7 +138,7 @@ func (c *credentials) readPassword(cmd *cobra.Command) (string, error) {
 		return password, nil
 	}
 	if c.passwordFile != "" {
-		return secretIn(c.passwordFile)
+		return auth.ReadSecretFile(c.passwordFile)
 	}
 	if !isTerminal(cmd.InOrStdin()) {
 		return "", errors.New("--user needs a password; pass --password-file FILE, or set VARVE_PASSWORD")
@@ -148,15 +149,7 @@ func (c *credentials) readPassword(cmd *cobra.Command) (string, error) {
 	return string(password), err
 }
 
-func (c *credentials) token() (string, error) { return secretIn(c.tokenFile) }
-
-func secretIn(path string) (string, error) {
-	text, err := certs.ReadText(path)
-	if text = strings.TrimSpace(text); err == nil && (text == "" || strings.ContainsAny(text, "\r\n\x00")) {
-		return "", fmt.Errorf("%s must hold one line of UTF-8", path)
-	}
-	return text, err
-}
+func (c *credentials) token() (string, error) { return auth.ReadSecretFile(c.tokenFile) }
 
 func (c *credentials) options() (options []kgo.Opt) {
 	if c.tls != nil {

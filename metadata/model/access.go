@@ -17,6 +17,7 @@ const (
 	usersKey  = "/varve-private/users"
 	aclsKey   = "/varve-private/acls"
 	quotasKey = "/varve-private/quotas"
+	decoyKey  = "/varve-private/decoy"
 )
 
 // roster is the users, the ACLs or the quotas. Each member has a key below the roster's own. That one is rewritten with
@@ -48,6 +49,11 @@ func (m *Image) applyAccess(event Event, change *Change) error {
 		change.Access, m.acls.revision = true, event.Revision
 	case quotasKey:
 		change.Access, m.quotas.revision = true, event.Revision
+	case decoyKey:
+		var err error
+		change.Access = true
+		m.decoy, err = decode[decoy](event)
+		return err
 	}
 	if name, ok := strings.CutPrefix(event.Key, usersKey+"/"); ok {
 		return applyMember(m.users.members, name, event)

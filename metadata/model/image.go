@@ -30,6 +30,7 @@ type Image struct {
 	users        roster[User]
 	acls         roster[ACL]
 	quotas       roster[Quota]
+	decoy        *decoy
 }
 
 func compareTopicIDs(a, b kafka.TopicID) int { return bytes.Compare(a[:], b[:]) }

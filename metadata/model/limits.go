@@ -24,6 +24,9 @@ const (
 	MaxQuotas = 20_000
 	// MaxAccessNameBytes bounds each name in a user, an ACL or a quota. It leaves room for a certificate's subject.
 	MaxAccessNameBytes = 512
+	// maxAccessWrites and maxAccessBytes keep a step of [MirrorAccess] well within one request to etcd.
+	maxAccessWrites = 5000
+	maxAccessBytes  = 4 << 20
 
 	// A restore moves leader epochs and producer ids on by these steps, which are far more than a cluster uses up
 	// without writing to its bucket: a million elections in one partition, and a million million producers.

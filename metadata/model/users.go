@@ -86,3 +86,26 @@ func SetUsers(image *Image, users ...User) (Txn, error) {
 	}
 	return image.users.seal(txn, usersKey), nil
 }
+
+type decoy struct {
+	Stored
+	Key string `json:"key"`
+}
+
+// DecoyKey returns the cluster's secret from which the salts of users who do not exist are made up.
+func (m *Image) DecoyKey() []byte {
+	if m.decoy == nil {
+		return nil
+	}
+	return []byte(m.decoy.Key)
+}
+
+// SetDecoyKey does nothing if the cluster has one.
+func SetDecoyKey(image *Image, key string) Txn {
+	var txn Txn
+	if image.decoy == nil {
+		txn.compare(decoyKey, 0)
+		txn.put(decoyKey, decoy{Key: key})
+	}
+	return txn
+}
