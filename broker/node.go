@@ -18,6 +18,7 @@ import (
 	"varve/broker/auth/acl"
 	"varve/broker/console"
 	"varve/broker/group"
+	"varve/broker/guard"
 	"varve/broker/pause"
 	"varve/broker/replica"
 	"varve/broker/selftest"
@@ -36,6 +37,7 @@ type Node struct {
 	meter    metric.Meter
 	ports    *ports
 	console  *console.Server
+	guard    *guard.Guard
 	metadata *metadata.Store
 	replicas *replica.Set
 	server   *api.Server
@@ -135,7 +137,7 @@ func (n *Node) start(ctx context.Context) error {
 	for i, listener := range n.ports.clients {
 		n.server.Serve(listener, n.settings.Listeners[i].Name)
 	}
-	n.metadata.ServeView(n.ports.view)
+	n.metadata.ServeView(n.ports.view, n.guard.View())
 	n.console.Ready(n.metadata)
 	n.onClose(n.console.Stopping)
 	n.logger.Info("ready", "node", n.settings.NodeID, "cluster", n.metadata.Image().Cluster().ID,

@@ -2,16 +2,18 @@ package broker
 
 import (
 	"cmp"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"strconv"
 
 	"varve/broker/console"
+	"varve/broker/guard"
+	"varve/broker/turnstile"
 	"varve/metadata"
 	"varve/metadata/model"
 	"varve/metadata/settings"
+	"varve/metadata/view"
 )
 
 // ports are bound before anything slow is done, so that a busy one ends the start at once.
@@ -57,10 +59,10 @@ func (n *Node) listen() (err error) {
 	if err := n.secure(); err != nil {
 		return err
 	}
-	if own := n.ports.certificates.operators; own != nil {
-		n.ports.http = tls.NewListener(n.ports.http, own.Config())
-	}
-	n.console = console.Serve(n.ports.http, s.NodeID, metrics, n.logger)
+	n.ports.view = turnstile.Limit(n.ports.view, view.MaxConnections, n.turnedAway("view"))
+	n.guard = guard.New(guard.Config{Settings: s, Own: n.ports.certificates.operators, Listeners: n.ports.certificates.clients,
+		Authorizer: n.authorizer, Audit: n.audit})
+	n.console = console.Serve(n.ports.http, s.NodeID, n.guard, metrics, n.logger)
 	n.onClose(n.console.Close)
 	return nil
 }

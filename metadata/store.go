@@ -190,8 +190,8 @@ func (s *Store) IsController() bool { return s.group.Leads() }
 func (s *Store) RaftAddress() string { return s.group.Address() }
 
 // ServeView serves the read-only etcd view on the listener, in the background, until the store closes.
-func (s *Store) ServeView(listener net.Listener) {
-	server := view.NewServer(s.group)
+func (s *Store) ServeView(listener net.Listener, guard view.Guard) {
+	server := view.NewServer(s.group, guard)
 	context.AfterFunc(s.ctx, server.Stop)
 	s.tasks.Go(func() {
 		if err := server.Serve(listener); s.ctx.Err() == nil {

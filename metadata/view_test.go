@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"context"
 	"net"
 	"strings"
 	"testing"
@@ -10,13 +11,16 @@ import (
 	"go.uber.org/zap"
 
 	"varve/metadata/model"
+	"varve/metadata/view"
 	"varve/wire/kafka"
 )
 
 func viewOf(n *node) *clientv3.Client {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(n.t, err)
-	n.ServeView(listener)
+	n.ServeView(listener, view.Guard{Admit: func(context.Context, view.Visit) (func() error, error) {
+		return func() error { return nil }, nil
+	}})
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{listener.Addr().String()}, Logger: zap.NewNop()})
 	require.NoError(n.t, err)
 	n.t.Cleanup(func() { _ = client.Close() })

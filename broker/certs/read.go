@@ -3,7 +3,6 @@
 package certs
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -130,12 +129,15 @@ type blocks struct {
 // decode refuses a file of which any block is damaged, where [pem.Decode] would pass over that block.
 func decode(path, content string) (found blocks, err error) {
 	var rest []byte
+	edges := 0
 	for line := range strings.Lines(strings.ReplaceAll(content, "\r", "\n")) {
 		if line = strings.TrimSpace(line); line != "" {
 			rest = append(append(rest, line...), '\n')
 		}
+		if strings.HasPrefix(line, "-----B") || strings.HasPrefix(line, "-----E") {
+			edges++
+		}
 	}
-	edges := bytes.Count(append([]byte{'\n'}, rest...), []byte("\n-"))
 	if content == "" {
 		return found, fmt.Errorf("%s is empty", path)
 	} else if !strings.Contains(content, "-----BEGIN") {
@@ -160,7 +162,7 @@ func (b *blocks) add(block *pem.Block) error {
 		b.certificates, b.certificatesPEM = append(b.certificates, certificate), append(b.certificatesPEM, pem.EncodeToMemory(block)...)
 		return err
 	case block.Type == "ENCRYPTED PRIVATE KEY", block.Headers["DEK-Info"] != "":
-		return errors.New("the key is encrypted; decrypt it with `openssl pkey -in ENCRYPTED.pem -out KEY.pem`")
+		return errors.New("the key is encrypted; " + settings.DecryptKey)
 	case strings.HasSuffix(block.Type, "PRIVATE KEY"):
 		if b.keyPEM != nil {
 			return errors.New("there are two private keys; keep one")

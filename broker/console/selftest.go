@@ -5,16 +5,18 @@ import (
 	"encoding/json"
 	"net/http"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"varve/broker/selftest"
 )
 
 // SelfTestRoute takes a POST, and answers with a JSON list of [selftest.Check].
 const SelfTestRoute = "/api/v1/self-test"
 
-// OfferSelfTest adds the route. It runs one test at a time, and refuses a request that another site's page makes.
+// OfferSelfTest adds the route. It runs one test at a time.
 func (s *Server) OfferSelfTest(run func(context.Context) []selftest.Check) {
 	busy := make(chan struct{}, 1)
-	s.routes.Handle("POST "+SelfTestRoute, http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.handle("POST "+SelfTestRoute, kmsg.ACLOperationAlter, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		select {
 		case busy <- struct{}{}:
 			defer func() { <-busy }()
@@ -26,5 +28,5 @@ func (s *Server) OfferSelfTest(run func(context.Context) []selftest.Check) {
 		checks := run(context.WithoutCancel(r.Context()))
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(checks) // The caller has gone.
-	})))
+	}))
 }

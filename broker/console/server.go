@@ -3,6 +3,8 @@ package console
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -11,15 +13,18 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/netutil"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/guard"
+	"varve/broker/turnstile"
 	"varve/metadata"
 	"varve/wire/kafka"
 )
 
 const (
-	// Beyond maxConnections a client waits to be accepted. A slow one is dropped after requestTimeout.
-	maxConnections = 256
+	// Beyond maxConnections the oldest is closed, so that a health check always gets in. A slow client is dropped after
+	// requestTimeout.
+	maxConnections = 512
 	requestTimeout = 30 * time.Second
 	maxHeaderBytes = 64 << 10
 	// syncTimeout is how long /safe-to-stop waits for a quorum to confirm that its view is current.
@@ -31,22 +36,29 @@ type Server struct {
 	http   http.Server
 	routes *http.ServeMux
 	node   kafka.NodeID
+	guard  *guard.Guard
+	// asking admits one question to the quorum at a time, since anybody may cause one.
+	asking chan struct{}
 	// store is nil unless the node serves Kafka clients.
 	store atomic.Pointer[metadata.Store]
 }
 
 // Serve takes over the listener.
-func Serve(listener net.Listener, node kafka.NodeID, metrics http.Handler, logger *slog.Logger) *Server {
+func Serve(listener net.Listener, node kafka.NodeID, guard *guard.Guard, metrics http.Handler, logger *slog.Logger) *Server {
 	routes := http.NewServeMux()
-	s := &Server{node: node, routes: routes, http: http.Server{
+	s := &Server{node: node, guard: guard, asking: make(chan struct{}, 1), routes: routes, http: http.Server{
 		Handler: routes, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelDebug), // strangers can fail handshakes at any rate
 	}}
-	routes.Handle("GET /metrics", metrics)
+	s.handle("GET /metrics", kmsg.ACLOperationDescribe, metrics)
 	routes.Handle("GET /healthz", check(func(context.Context) []string { return nil }))
 	routes.Handle("GET /readyz", check(s.unready))
-	routes.Handle("GET /safe-to-stop", check(s.unsafeToStop))
-	go func() { _ = s.http.Serve(netutil.LimitListener(listener, maxConnections)) }() // it ends only with Close
+	routes.HandleFunc("GET /safe-to-stop", s.safeToStop)
+	listener = turnstile.Evicting(listener, maxConnections)
+	if config := guard.TLS(); config != nil {
+		listener = tls.NewListener(listener, config)
+	}
+	go func() { _ = s.http.Serve(listener) }() // it ends only with Close
 	return s
 }
 
@@ -80,6 +92,22 @@ func (s *Server) unready(context.Context) []string {
 	return nil
 }
 
+// safeToStop gives anybody the verdict. The reasons name topics, and so need DESCRIBE.
+func (s *Server) safeToStop(w http.ResponseWriter, r *http.Request) {
+	_, refusal := s.admit(r, kmsg.ACLOperationDescribe)
+	if errors.Is(refusal, guard.ErrBadLogin) {
+		refuse(w, refusal)
+		return
+	}
+	check(func(ctx context.Context) []string {
+		objections := s.unsafeToStop(ctx)
+		if len(objections) > 0 && refusal != nil {
+			return []string{"it is not safe to stop this node; the reasons need a login with DESCRIBE on the cluster"}
+		}
+		return objections
+	}).ServeHTTP(w, r)
+}
+
 func (s *Server) unsafeToStop(ctx context.Context) []string {
 	store := s.store.Load()
 	if store == nil {
@@ -87,6 +115,12 @@ func (s *Server) unsafeToStop(ctx context.Context) []string {
 	}
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
+	select {
+	case s.asking <- struct{}{}:
+		defer func() { <-s.asking }()
+	case <-ctx.Done():
+		return []string{"the node is busy with other callers who ask this"}
+	}
 	status, err := store.Quorum(ctx)
 	if err == nil {
 		err = store.Sync(ctx)

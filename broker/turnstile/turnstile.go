@@ -64,10 +64,51 @@ func (l *limited) Accept() (net.Conn, error) {
 	}
 }
 
+// Evicting closes the oldest connection to make way for one more than most. The listener must be TCP.
+func Evicting(listener net.Listener, most int) net.Listener {
+	return &evicting{Listener: listener, open: queue{most: most}}
+}
+
+type evicting struct {
+	net.Listener
+	open queue
+}
+
+func (e *evicting) Accept() (net.Conn, error) {
+	conn, err := e.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &counted{conn.(*net.TCPConn), e.open.join(func() { _ = conn.Close() })}, nil
+}
+
+// queue drops its oldest entry when it has more than most.
+type queue struct {
+	most int
+
+	mu    sync.Mutex
+	drops list.List
+}
+
+// join returns a function that may be called at any time, and more than once.
+func (q *queue) join(drop func()) (leave func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	place := q.drops.PushBack(drop)
+	if q.drops.Len() > q.most {
+		q.drops.Remove(q.drops.Front()).(func())()
+	}
+	return func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.drops.Remove(place)
+	}
+}
+
 // Handshaken takes a listener of [tls.Conn], and yields only those whose handshake has succeeded. Beyond most
 // handshakes at once the oldest is dropped, so that strangers who stay silent cannot keep anybody out.
 func Handshaken(listener net.Listener, most int, refused Refused) net.Listener {
-	h := &handshaken{Listener: listener, most: most, refused: refused, ready: make(chan net.Conn)}
+	h := &handshaken{Listener: listener, pending: queue{most: most}, refused: refused, ready: make(chan net.Conn)}
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	go h.run()
 	return h
@@ -75,15 +116,11 @@ func Handshaken(listener net.Listener, most int, refused Refused) net.Listener {
 
 type handshaken struct {
 	net.Listener
-	most    int
+	pending queue
 	refused Refused
 	ready   chan net.Conn
 	ctx     context.Context
 	stop    context.CancelFunc
-
-	mu sync.Mutex
-	// pending holds the context.CancelFunc of each handshake, oldest first.
-	pending list.List
 }
 
 func (h *handshaken) run() {
@@ -97,18 +134,11 @@ func (h *handshaken) run() {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(h.ctx, HandshakeTimeout)
-		h.mu.Lock()
-		place := h.pending.PushBack(cancel)
-		if h.pending.Len() > h.most {
-			h.pending.Remove(h.pending.Front()).(context.CancelFunc)()
-		}
-		h.mu.Unlock()
+		leave := h.pending.join(cancel)
 		go func() {
 			err := conn.(*tls.Conn).HandshakeContext(ctx)
 			cancel()
-			h.mu.Lock()
-			h.pending.Remove(place)
-			h.mu.Unlock()
+			leave()
 			h.pass(conn, err)
 		}()
 	}

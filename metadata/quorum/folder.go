@@ -12,6 +12,7 @@ import (
 
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/server/v3/storage/datadir"
+	"go.etcd.io/etcd/server/v3/storage/schema"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
 	"go.uber.org/zap"
@@ -57,7 +58,8 @@ func (g *Group) mayCampaignInReplay() bool {
 	return err == nil && state.GetCommit() <= last.GetIndex()+catchUpEntries
 }
 
-// checkDatabase finds damage over which etcd would panic in a goroutine of its own.
+// checkDatabase finds damage over which etcd would panic in a goroutine of its own. It also gives the members'
+// addresses this node's scheme: after TLS was turned on, etcd could reach no quorum with which to change them.
 func (g *Group) checkDatabase() error {
 	if !g.hasRaftState() {
 		return nil
@@ -66,7 +68,33 @@ func (g *Group) checkDatabase() error {
 	if err != nil {
 		return fmt.Errorf("its database: %w", err)
 	}
-	return db.Close()
+	return errors.Join(respellMembers(db, g.network.scheme), db.Close())
+}
+
+func respellMembers(db *bbolt.DB, scheme string) error {
+	tx, err := db.Begin(true)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }() // which does nothing after a commit
+	members := tx.Bucket(schema.Members.Name())
+	if members == nil {
+		return nil
+	}
+	respell, changed := strings.NewReplacer(`"http://`, `"`+scheme, `"https://`, `"`+scheme), map[string]string{}
+	err = members.ForEach(func(id, member []byte) error {
+		if respelt := respell.Replace(string(member)); respelt != string(member) {
+			changed[string(id)] = respelt
+		}
+		return nil
+	})
+	for id, member := range changed {
+		err = errors.Join(err, members.Put([]byte(id), []byte(member)))
+	}
+	if err != nil || len(changed) == 0 {
+		return err
+	}
+	return tx.Commit()
 }
 
 // discardRaftState renames first, so that a crash leaves all of the state or none.

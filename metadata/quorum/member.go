@@ -31,6 +31,8 @@ type Member struct {
 	Address string `json:"address"`
 	// Learner says that it is still catching up and does not vote.
 	Learner bool `json:"learner"`
+
+	url string
 }
 
 func newMember(id uint64, name string, peerURLs []string, learner bool) Member {
@@ -40,7 +42,8 @@ func newMember(id uint64, name string, peerURLs []string, learner bool) Member {
 		member.Node = kafka.NodeID(node)
 	}
 	if len(peerURLs) > 0 {
-		_, member.Address, _ = strings.Cut(peerURLs[0], "://")
+		member.url = peerURLs[0]
+		_, member.Address, _ = strings.Cut(member.url, "://")
 	}
 	return member
 }

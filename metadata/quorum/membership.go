@@ -54,7 +54,7 @@ func (g *Group) Conform(ctx context.Context, members []Member, voters []kafka.No
 	for _, member := range members {
 		var err error
 		switch self := member.ID == uint64(s.MemberID()); {
-		case self && wanted && (member.Learner || member.Address != g.address):
+		case self && wanted && (member.Learner || g.misplaced(member)):
 			err = g.amend(ctx, member)
 		case !s.leads() || slices.Contains(voters, member.Node):
 		case self:
@@ -71,12 +71,16 @@ func (g *Group) Conform(ctx context.Context, members []Member, voters []kafka.No
 	return nil
 }
 
+// misplaced reports whether the group has another address for this node, or the raft log still has the scheme from
+// before TLS was turned on.
+func (g *Group) misplaced(self Member) bool { return self.url != g.network.scheme+g.address }
+
 func (g *Group) amend(ctx context.Context, self Member) error {
 	link, err := g.Link(ctx)
 	if err != nil {
 		return err
 	}
-	if self.Address != g.address {
+	if g.misplaced(self) {
 		if _, err := link.MemberUpdate(ctx, self.ID, []string{g.network.scheme + g.address}); err != nil {
 			return err
 		}

@@ -14,7 +14,7 @@ import (
 const (
 	variablePrefix = "VARVE_"
 	// clientVariables are for the client verbs, which often run where a node does.
-	clientVariables = "BROKERS HTTP TLS TLS_CA TLS_CERT TLS_KEY USER PASSWORD PASSWORD_FILE MECHANISM TOKEN_FILE"
+	clientVariables = "BROKERS TLS TLS_CA TLS_CERT TLS_KEY USER PASSWORD PASSWORD_FILE MECHANISM TOKEN_FILE"
 )
 
 // Sources are where a node's settings come from, in rising order of precedence.

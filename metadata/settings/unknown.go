@@ -19,6 +19,9 @@ func judgeUnknown(a assignment, known []string) (string, error) {
 	if warning, judged, err := judgeKafkaLogin(a); judged {
 		return warning, err
 	}
+	if warning, judged, err := judgeKafkaTLS(a); judged {
+		return warning, err
+	}
 	kafkaOnly := strings.Fields(kafkaOnlyNames)
 	switch {
 	case asksForSecurity(a):

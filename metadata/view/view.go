@@ -19,16 +19,18 @@ import (
 	"varve/metadata/quorum"
 )
 
-// NewServer returns a server that passes Range, Watch, Status and MemberList on to the group. No other call has a
-// handler, so no other can reach it.
-func NewServer(group *quorum.Group) *grpc.Server {
+// NewServer returns a server that passes Range, Watch, Status and MemberList on to the group. No other call but
+// the login has a handler, so no other can reach it.
+func NewServer(group *quorum.Group, guard Guard) *grpc.Server {
 	v := &view{group: group, calls: make(chan struct{}, maxCalls), watches: make(chan struct{}, maxWatches)}
 	refuse := func(any, grpc.ServerStream) error { return errReadOnly }
-	server := grpc.NewServer(
+	server := grpc.NewServer(append(guard.options(),
 		grpc.MaxRecvMsgSize(maxRequestBytes), grpc.MaxConcurrentStreams(maxStreams),
-		grpc.UnknownServiceHandler(refuse),
+		grpc.MaxHeaderListSize(maxHeaderBytes), grpc.ConnectionTimeout(callTimeout), grpc.UnknownServiceHandler(refuse),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: maxIdle}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingInterval, PermitWithoutStream: true}),
-	)
+	)...)
+	server.RegisterService(only(pb.Auth_ServiceDesc, "Authenticate"), v)
 	server.RegisterService(only(pb.KV_ServiceDesc, "Range"), v)
 	server.RegisterService(only(pb.Watch_ServiceDesc, "Watch"), v)
 	server.RegisterService(only(pb.Maintenance_ServiceDesc, "Status"), v)
@@ -46,6 +48,7 @@ func only(service grpc.ServiceDesc, method string) *grpc.ServiceDesc {
 var errReadOnly = status.Error(codes.PermissionDenied, "this is a read-only view: it serves only Range, Watch, Status and MemberList")
 
 type view struct {
+	pb.UnimplementedAuthServer
 	pb.UnimplementedKVServer
 	pb.UnimplementedWatchServer
 	pb.UnimplementedMaintenanceServer

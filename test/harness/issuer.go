@@ -26,8 +26,8 @@ type Claims = map[string]any
 
 // Issuer is an identity provider. It signs tokens with RS256, and publishes its key set as a file and on loopback.
 type Issuer struct {
-	// File and URL give the key set. TokenURL answers OAuth's client credentials grant with a token for the client id.
-	File, URL, TokenURL string
+	// File and URL give the key set.
+	File, URL string
 
 	key    *rsa.PrivateKey
 	keyID  string
@@ -44,17 +44,11 @@ func StartIssuer(dir string) (*Issuer, error) {
 	if err != nil {
 		return nil, err
 	}
-	base := "http://" + listener.Addr().String()
-	i.URL, i.TokenURL = base+"/jwks.json", base+"/token"
+	i.URL = "http://" + listener.Addr().String() + "/jwks.json"
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /jwks.json", func(w http.ResponseWriter, r *http.Request) {
 		r.Header.Del("If-Modified-Since") // which is too coarse to see a rotation
 		http.ServeFile(w, r, i.File)
-	})
-	routes.HandleFunc("POST /token", func(w http.ResponseWriter, r *http.Request) {
-		client, _, _ := r.BasicAuth()
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(Claims{"access_token": i.Token(client, time.Hour, nil), "token_type": "Bearer", "expires_in": 3600})
 	})
 	i.server = &http.Server{Handler: routes, ReadHeaderTimeout: Patience}
 	go func() { _ = i.server.Serve(listener) }()

@@ -1,0 +1,224 @@
+// Package guard decides who is calling the HTTP port or the etcd view, and what they may do. It takes whatever proof
+// some Kafka listener of the node would take, and judges by the ACLs of the cluster resource.
+package guard
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/broker/audit"
+	"varve/broker/auth"
+	"varve/broker/auth/acl"
+	"varve/broker/certs"
+	"varve/broker/pause"
+	"varve/metadata/model"
+	"varve/metadata/settings"
+)
+
+// A script may log in with every request. The audit log hears of each caller again after loginMemory, or once
+// maxRemembered others have come.
+const (
+	loginMemory   = 10 * time.Minute
+	maxRemembered = 1024
+)
+
+// The refusals. They tell a caller no more than it needs.
+var (
+	ErrNoLogin  = errors.New("this needs a login: a user and password, a bearer token or a client certificate, as the node's listeners take them")
+	ErrBadLogin = errors.New("the login was refused")
+	ErrDenied   = errors.New("not authorized")
+	// ErrUndecided may be tried again.
+	ErrUndecided = errors.New("the node cannot check a login at the moment")
+)
+
+// Config is what a [Guard] needs from its node.
+type Config struct {
+	Settings *settings.Broker
+	// Own is the certificate of the two ports, and Listeners are those of the settings' listeners. Each is nil without TLS.
+	Own        *certs.Server
+	Listeners  []*certs.Server
+	Authorizer *acl.Authorizer
+	Audit      *audit.Log
+}
+
+// Guard is safe for concurrent use.
+type Guard struct {
+	config  Config
+	cluster atomic.Pointer[cluster]
+
+	mu       sync.Mutex
+	seen     map[audit.Actor]bool
+	forgetAt time.Time
+}
+
+type cluster struct {
+	image         func() *model.Image
+	authenticator *auth.Authenticator
+}
+
+// New returns a guard that, if it has anything to check, refuses everybody until [Guard.Open].
+func New(config Config) *Guard { return &Guard{config: config, seen: map[audit.Actor]bool{}} }
+
+// Open gives the guard the cluster's users and ACLs.
+func (g *Guard) Open(image func() *model.Image, authenticator *auth.Authenticator) {
+	g.cluster.Store(&cluster{image, authenticator})
+}
+
+// TLS is nil if the node has no certificate. It asks for a client's, but leaves the verdict to [Guard.Identify]: a
+// health check has none, and the listeners may trust different authorities.
+func (g *Guard) TLS() *tls.Config {
+	if g.config.Own == nil {
+		return nil
+	}
+	if slices.ContainsFunc(g.config.Settings.Listeners, asksForCertificate) {
+		return g.config.Own.ConfigAsking(tls.RequestClientCert)
+	}
+	return g.config.Own.Config()
+}
+
+func asksForCertificate(l settings.Listener) bool {
+	return l.Protocol.UsesTLS() && l.TLS.ClientAuth != settings.ClientAuthNone
+}
+
+// Claim is what a request says of who sent it.
+type Claim struct {
+	// Port is "http" or "view", and Address the caller's host:port.
+	Port, Address string
+	// Chain is what the caller has shown in the handshake, and has the key of.
+	Chain []*x509.Certificate
+	// Authorization is as HTTP's header of that name.
+	Authorization string
+}
+
+// Caller is who a request came from.
+type Caller struct {
+	guard   *Guard
+	actor   audit.Actor
+	session auth.Session
+}
+
+// Identify checks a claim.
+func (g *Guard) Identify(ctx context.Context, claim Claim) (*Caller, error) {
+	host, _, _ := net.SplitHostPort(claim.Address)
+	caller := &Caller{g, audit.Actor{Principal: string(auth.Anonymous), Host: host, Listener: claim.Port}, lasting(auth.Anonymous)}
+	switch {
+	case !g.config.Settings.Authenticates():
+		return caller, nil
+	case claim.Authorization == "" && len(claim.Chain) == 0:
+		return nil, ErrNoLogin
+	case g.cluster.Load() == nil:
+		return nil, ErrUndecided
+	}
+	began := time.Now()
+	mechanism, session, err := g.check(ctx, claim, host)
+	if errors.Is(err, ErrNoLogin) {
+		return nil, err
+	} else if err != nil {
+		claimed, reason := auth.Explain(err)
+		caller.actor.Principal = string(claimed)
+		g.config.Audit.LoginFailed(caller.actor, mechanism, reason)
+		if _, wrong := errors.AsType[*auth.Refusal](err); !wrong {
+			return nil, ErrUndecided
+		}
+		pause.For(ctx, g.config.Settings.Login.FailureDelay-time.Since(began))
+		return nil, ErrBadLogin
+	}
+	if caller.session, caller.actor.Principal = session, string(session.Principal); g.isNews(caller.actor) {
+		g.config.Audit.Login(caller.actor, mechanism)
+	}
+	return caller, nil
+}
+
+func lasting(principal auth.Principal) auth.Session {
+	return auth.Session{Principal: principal, Standing: context.Background()}
+}
+
+func (g *Guard) check(ctx context.Context, claim Claim, host string) (mechanism string, session auth.Session, err error) {
+	listeners, authenticator := g.config.Settings.Listeners, g.cluster.Load().authenticator
+	trusts := func(i int) bool {
+		return asksForCertificate(listeners[i]) && g.config.Listeners[i].VerifyClient(claim.Chain) == nil
+	}
+	// A listener that wants a certificate beside the login wants it here too.
+	admits := func(i int) bool { return listeners[i].TLS.ClientAuth != settings.ClientAuthRequired || trusts(i) }
+
+	scheme, proof, _ := strings.Cut(claim.Authorization, " ")
+	switch proof = strings.TrimSpace(proof); strings.ToLower(scheme) {
+	case "":
+		for i, l := range listeners {
+			if l.Protocol == settings.SSL && trusts(i) {
+				principal, err := auth.CertificatePrincipal(claim.Chain[0], l.PrincipalRules)
+				return "TLS", lasting(principal), err
+			} else if trusts(i) {
+				err = ErrNoLogin
+			}
+		}
+		return "TLS", session, cmp.Or(err, error(&auth.Refusal{Reason: "no listener trusts the certificate"}))
+	case "basic":
+		decoded, err := base64.StdEncoding.DecodeString(proof)
+		user, password, _ := strings.Cut(string(decoded), ":")
+		for i, l := range listeners {
+			if err == nil && slices.ContainsFunc(append(auth.ScramMechanisms(), settings.Plain), l.Offers) && admits(i) {
+				session, err = authenticator.CheckPassword(ctx, host, user, password)
+				return "Basic", session, err
+			}
+		}
+		return "Basic", session, &auth.Refusal{Reason: "it is malformed, or no listener takes a password from this caller"}
+	case "bearer":
+		if i := slices.IndexFunc(listeners, func(l settings.Listener) bool { return l.Offers(settings.OAuthBearer) }); i >= 0 && admits(i) {
+			session, err = authenticator.CheckToken(ctx, proof)
+			return "Bearer", session, err
+		}
+		return "Bearer", session, &auth.Refusal{Reason: "no listener takes a token from this caller"}
+	}
+	return "", session, &auth.Refusal{Reason: "the scheme is neither Basic nor Bearer"}
+}
+
+func (g *Guard) isNews(actor audit.Actor) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if now := time.Now(); now.After(g.forgetAt) || len(g.seen) >= maxRemembered {
+		clear(g.seen)
+		g.forgetAt = now.Add(loginMemory)
+	}
+	news := !g.seen[actor]
+	g.seen[actor] = true
+	return news
+}
+
+// Authorize returns nil if, at this moment, the login holds and the caller may do all the operations on the cluster.
+// The request names what it asked for in the audit log.
+func (c *Caller) Authorize(request string, operations ...kmsg.ACLOperation) error {
+	config, cluster := c.guard.config, c.guard.cluster.Load()
+	switch {
+	case !c.session.Valid(time.Now()):
+		return ErrBadLogin
+	case !config.Authorizer.On():
+		return nil
+	case cluster == nil:
+		return ErrUndecided
+	}
+	rights := config.Authorizer.Rights(cluster.image(), c.session.Principal, c.actor.Host)
+	for _, operation := range operations {
+		if !rights.Allows(operation, acl.Cluster()) {
+			config.Audit.Denied(c.actor, request, operation.String(), kmsg.ACLResourceTypeCluster.String(), acl.ClusterName)
+			return fmt.Errorf("%w: %s needs %s on the cluster", ErrDenied, c.session.Principal, operation)
+		}
+	}
+	return nil
+}
+
+// Acted tells the audit log of a request that does more than read.
+func (c *Caller) Acted(request string) { c.guard.config.Audit.Changed(c.actor, request, "", "ok") }
