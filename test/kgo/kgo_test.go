@@ -27,13 +27,27 @@ var (
 	only       = flag.String("kgo-run", "", "run only those of franz-go's tests that match, as with -run")
 )
 
-const franzGo = "github.com/twmb/franz-go/pkg/kgo"
+const (
+	franzGo           = "github.com/twmb/franz-go/pkg/kgo"
+	unsignedTokenTest = "^TestOAuthAuth$"
+)
 
 func TestFranzGo(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "kgo.test")
 	built, err := exec.Command("go", "test", "-c", "-vet=off", "-ldflags=-w", "-o", binary, franzGo).CombinedOutput()
 	require.NoError(t, err, "%s", built)
 
+	issuer := fixture.Issuer(t)
+	secured := fixture.Start(t, harness.Options{Security: fixture.Security(t, harness.SASLPlaintext), Settings: issuer.Settings()})
+	logins := []string{"KGO_TEST_SCRAM_SEEDS=" + secured.Broker(), "KGO_TEST_OAUTH_SEEDS=" + secured.Broker(),
+		"KGO_TEST_SCRAM=" + harness.AdminUser + ":" + harness.AdminPassword}
+
+	// It logs in with a token that has no signature, which Apache Kafka takes if it is given no keys, and Varve never.
+	t.Run("unsigned token", func(t *testing.T) {
+		outcome := fixture.Run(t, "", slices.Concat([]string{"env", "KGO_LOG_LEVEL=none"}, logins, []string{binary, "-test.run=" + unsignedTokenTest})...)
+		require.Equal(t, 1, outcome.Status)
+		require.Regexp(t, "unable to ping: .*invalid_token", outcome.Stdout)
+	})
 	for name, nodes := range map[string]int{"one node": 1, "three nodes": 3} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -45,7 +59,7 @@ func TestFranzGo(t *testing.T) {
 				// The tests do not expect coordinators to move, as they would if a busy machine starved a node for seconds.
 				"broker.session.timeout.ms": "30000",
 			}})
-			output, exit := run(t, binary, cluster)
+			output, exit := run(t, binary, cluster, logins)
 			counts, complaints := judge(parse(t, output))
 			t.Log(counts)
 			for _, complaint := range complaints {
@@ -60,14 +74,15 @@ func TestFranzGo(t *testing.T) {
 }
 
 // run returns what franz-go's tests printed, and how their process ended. Its clients log only if KGO_LOG_LEVEL is set.
-func run(t *testing.T, binary string, cluster *harness.Cluster) (output string, exit error) {
+func run(t *testing.T, binary string, cluster *harness.Cluster, logins []string) (output string, exit error) {
 	limit := time.Duration(0)
 	if deadline, ok := t.Deadline(); ok {
 		limit = time.Until(deadline) * 9 / 10 // leaves time to say which tests hung
 	}
-	cmd := exec.Command(binary, "-test.v=test2json", "-test.run="+*only, fmt.Sprint("-test.parallel=", *parallel), fmt.Sprint("-test.timeout=", limit))
+	cmd := exec.Command(binary, "-test.v=test2json", "-test.run="+*only, "-test.skip="+unsignedTokenTest,
+		fmt.Sprint("-test.parallel=", *parallel), fmt.Sprint("-test.timeout=", limit))
 	cmd.Dir = strings.TrimSpace(fixture.Output(t, "", "go", "list", "-f", "{{.Dir}}", franzGo)) // one test reads the sources
-	cmd.Env = slices.Concat([]string{"KGO_LOG_LEVEL=none"}, harness.Environ(), []string{
+	cmd.Env = slices.Concat([]string{"KGO_LOG_LEVEL=none"}, harness.Environ(), logins, []string{
 		"KGO_SEEDS=" + strings.Join(cluster.Brokers(), ","),
 		fmt.Sprint("KGO_TEST_RF=", len(cluster.Nodes)), fmt.Sprint("KGO_TEST_RECORDS=", *records),
 		fmt.Sprint("KGO_TEST_MAX_TOPIC_PARTS=", *partitions),

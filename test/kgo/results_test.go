@@ -41,11 +41,11 @@ func parse(t *testing.T, output string) map[string]result {
 }
 
 // tally counts tests and their subtests alike.
-type tally struct{ passed, share, sasl, oldProduce int }
+type tally struct{ passed, share, oldProduce int }
 
 func (c tally) String() string {
-	return fmt.Sprintf("%d tests and subtests passed; skipped: %d for share groups, %d for SASL, %d for Produce v2",
-		c.passed, c.share, c.sasl, c.oldProduce)
+	return fmt.Sprintf("%d tests and subtests passed; skipped: %d for share groups, %d for Produce v2",
+		c.passed, c.share, c.oldProduce)
 }
 
 // judge complains of every test that neither passed in full nor skipped for an accepted reason.
@@ -59,8 +59,6 @@ func judge(results map[string]result) (counts tally, complaints []string) {
 			counts.passed++
 		case skipped && says("does not support share groups"):
 			counts.share++
-		case skipped && (says("skipping SCRAM") || says("skipping OAUTHBEARER")):
-			counts.sasl++
 		// This one wants a broker that does not list Produce v2. Varve lists it and refuses it, as Apache Kafka does.
 		case skipped && name == "TestIssueProduceBrokerTooOldFailsRecords":
 			counts.oldProduce++
@@ -87,9 +85,9 @@ func TestOnlyAcceptedSkipsGoUnremarked(t *testing.T) {
 		fmt.Fprintf(&output, "=== RUN   %[1]s\n    a_test.go:1: %[3]s\n--- %[2]s: %[1]s (0.00s)\n", test[0], test[1], test[2])
 	}
 	counts, complaints := judge(parse(t, output.String()+"=== RUN   TestHung\n"))
-	require.Equal(t, tally{passed: 1, share: 1, sasl: 1}, counts)
+	require.Equal(t, tally{passed: 1, share: 1}, counts)
 	for i, complaint := range complaints {
 		complaints[i] = strings.Fields(complaint)[0]
 	}
-	require.Equal(t, []string{"TestBroken", "TestHung", "TestNewGroups", "TestUnchecked"}, complaints)
+	require.Equal(t, []string{"TestBroken", "TestHung", "TestNewGroups", "TestSASL", "TestUnchecked"}, complaints)
 }
