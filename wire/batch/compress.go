@@ -110,6 +110,7 @@ func (c Compression) appendCompressed(dst, plain []byte) (_ []byte, err error) {
 	return out.Bytes(), err
 }
 
+// newCompressor leaves out the codec's own checksum, as the Java client does: the batch has one.
 func (c Compression) newCompressor() (compressor, error) {
 	switch c.Codec {
 	case Gzip:
@@ -120,10 +121,10 @@ func (c Compression) newCompressor() (compressor, error) {
 			depth = lz4.Level1 << ((c.Level - 1) / 2) // Kafka's 17 levels on the library's 9
 		}
 		frames := lz4.NewWriter(nil)
-		return frames, frames.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.CompressionLevelOption(depth))
+		return frames, frames.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.CompressionLevelOption(depth), lz4.ChecksumOption(false))
 	case Zstd:
 		level := zstd.EncoderLevelFromZstd(cmp.Or(c.Level, defaultZstdLevel))
-		return zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1))
+		return zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false))
 	}
 	return nil, fmt.Errorf("unknown codec %d", c.Codec)
 }

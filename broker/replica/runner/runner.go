@@ -5,6 +5,7 @@ package runner
 import (
 	"context"
 	"log/slog"
+	"runtime"
 	"sync"
 	"time"
 
@@ -89,7 +90,13 @@ func (r *Runner) work(p *pool) {
 	for len(p.queue) > 0 && r.ctx.Err() == nil {
 		partition := p.queue[0]
 		j := p.jobs[partition]
-		p.queue[0], p.queue, j.again = nil, p.queue[1:], false
+		p.queue[0], p.queue = nil, p.queue[1:]
+		if p.chore == replica.Flush { // writes that have arrived already are appended first, and share the flush
+			p.mu.Unlock()
+			runtime.Gosched()
+			p.mu.Lock()
+		}
+		j.again = false
 		p.mu.Unlock()
 		err := partition.Do(r.ctx, p.chore)
 		p.mu.Lock()
