@@ -143,6 +143,9 @@ func (b *Broker) checkTogether(name string, t Topic, overrides map[string]string
 			return errors.New("remote.storage.enable cannot be true for an internal topic")
 		}
 	}
+	if kafka.IsInternal(name) && (!t.Compact || t.Delete) {
+		return errors.New("an internal topic needs cleanup.policy=compact, or it would lose offsets or transactions that are still in use")
+	}
 	if !t.Tiered || !b.mayTier(name) {
 		return nil
 	}

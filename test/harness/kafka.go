@@ -43,6 +43,8 @@ func JavaWith(flags []string, args ...string) ([]string, error) {
 type KafkaOptions struct {
 	Settings Settings // added to server.properties
 	JVMFlags []string // in place of [LeanJVM]
+	// Listener is one more NAME://HOST:PORT, for a cluster of one node.
+	Listener string
 }
 
 // Kafka is a cluster of Apache Kafka in KRaft mode, on loopback. Every node is a broker and a controller.
@@ -94,14 +96,14 @@ func FormatKafka(ctx context.Context, dir string, nodes int, options KafkaOption
 	}
 	clusterID := rand.Text()[:21] + "A" // 16 bytes in base 64, never with a leading dash
 	for _, node := range k.Nodes {
-		if err := node.format(ctx, clusterID, k.settings(node, options.Settings), options.JVMFlags); err != nil {
+		if err := node.format(ctx, clusterID, k.settings(node, options), options.JVMFlags); err != nil {
 			return nil, err
 		}
 	}
 	return k, nil
 }
 
-func (k *Kafka) settings(node *KafkaNode, extra Settings) Settings {
+func (k *Kafka) settings(node *KafkaNode, options KafkaOptions) Settings {
 	var voters []string
 	for _, voter := range k.Nodes {
 		voters = append(voters, fmt.Sprintf("%d@%s", voter.ID, voter.Address.At(voter.Address.Raft)))
@@ -121,7 +123,10 @@ func (k *Kafka) settings(node *KafkaNode, extra Settings) Settings {
 		"share.coordinator.state.topic.replication.factor": replicas,
 		"share.coordinator.state.topic.min.isr":            inSync,
 	}
-	maps.Copy(settings, extra)
+	if options.Listener != "" {
+		settings["listeners"] += "," + options.Listener
+	}
+	maps.Copy(settings, options.Settings)
 	return settings
 }
 

@@ -52,7 +52,12 @@ func allowedBy(operation kmsg.ACLOperation) operations {
 	}
 }
 
-// applicable is the operations that replies list for a topic, a group or the cluster.
+// Applies reports whether an operation means anything on a type of resource.
+func Applies(operation kmsg.ACLOperation, kind kmsg.ACLResourceType) bool {
+	return applicable(kind)&namedBy(operation) != 0
+}
+
+// applicable is the operations on a topic, a group, a transactional id or the cluster.
 func applicable(kind kmsg.ACLResourceType) operations {
 	const (
 		common = 1<<kmsg.ACLOperationDescribe | 1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
@@ -64,6 +69,8 @@ func applicable(kind kmsg.ACLResourceType) operations {
 		return common | use | shape | 1<<kmsg.ACLOperationWrite
 	case kmsg.ACLResourceTypeGroup:
 		return common | use
+	case kmsg.ACLResourceTypeTransactionalId:
+		return 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDescribe
 	default:
 		return common | shape | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
 	}
