@@ -4,9 +4,11 @@ package differential
 
 import (
 	"flag"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -17,7 +19,7 @@ import (
 	"varve/test/harness"
 )
 
-var runningKafka = flag.String("kafka", "", "HOST:PORT of a Kafka on loopback that has the suite's settings, in place of starting one")
+var runningKafka = flag.String("kafka", "", "the plaintext and the SASL HOST:PORT, with a comma between, of a Kafka on loopback that has the suite's settings, in place of starting one")
 
 // commonSettings are given to both brokers.
 func commonSettings() harness.Settings {
@@ -29,6 +31,11 @@ func commonSettings() harness.Settings {
 		"group.min.session.timeout.ms":          "10",
 		"log.cleaner.backoff.ms":                "200",
 		"log.cleaner.dedupe.buffer.size":        "4194304",
+
+		// Scripts are played by a super user, except where they log in.
+		"authorizer.class.name":   "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+		"super.users":             "User:ANONYMOUS",
+		"sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256",
 	}
 }
 
@@ -43,6 +50,12 @@ func kafkaSettings() harness.Settings {
 		"log.initial.task.delay.ms":                                   "86400000",
 		"broker.session.timeout.ms":                                   "600000",
 	}
+	accounts := ""
+	for _, r := range roles() {
+		accounts += fmt.Sprintf(" user_%s=%q", r.user, password)
+	}
+	settings["listener.name.sasl_plaintext.plain.sasl.jaas.config"] = "org.apache.kafka.common.security.plain.PlainLoginModule required" + accounts + ";"
+	settings["listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config"] = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
 	maps.Copy(settings, commonSettings())
 	return settings
 }
@@ -50,8 +63,10 @@ func kafkaSettings() harness.Settings {
 // broker is one side of the comparison.
 type broker struct {
 	name, address string
-	tiered        bool
-	clusterID     string
+	// guarded is the address of a second listener, on which clients log in.
+	guarded   string
+	tiered    bool
+	clusterID string
 	// advertised is what Varve advertises, on both sides.
 	advertised map[kmsg.Key]kmsg.ApiVersionsResponseApiKey
 
@@ -66,12 +81,20 @@ type broker struct {
 }
 
 func startBrokers(t *testing.T) (kafka, varve *broker) {
-	kafka = &broker{name: "Kafka", address: *runningKafka}
-	if kafka.address == "" {
-		kafka.address = fixture.StartKafka(t, 1, harness.KafkaOptions{Settings: kafkaSettings()}).Brokers()[0]
+	newListener := func() string {
+		address, err := harness.NewAddress()
+		require.NoError(t, err)
+		return address.At(address.View) // Kafka wants another port, even on another host
 	}
-	node := fixture.Start(t, harness.Options{Settings: commonSettings()})
-	varve = &broker{name: "Varve", address: node.Broker(), tiered: true, advertised: map[kmsg.Key]kmsg.ApiVersionsResponseApiKey{}}
+	kafka = &broker{name: "Kafka"}
+	if kafka.address, kafka.guarded, _ = strings.Cut(*runningKafka, ","); kafka.address == "" {
+		kafka.guarded = newListener()
+		kafka.address = fixture.StartKafka(t, 1, harness.KafkaOptions{Settings: kafkaSettings(), Listener: "SASL_PLAINTEXT://" + kafka.guarded}).Brokers()[0]
+	}
+	node, guarded := fixture.Prepare(t, harness.Options{Settings: commonSettings()}), newListener()
+	node.Settings["listeners"] = "PLAINTEXT://" + node.Broker() + ",SASL_PLAINTEXT://" + guarded
+	require.NoError(t, node.Start())
+	varve = &broker{name: "Varve", address: node.Broker(), guarded: guarded, tiered: true, advertised: map[kmsg.Key]kmsg.ApiVersionsResponseApiKey{}}
 	for _, api := range fixture.Do[*kmsg.ApiVersionsResponse](t, fixture.Dial(t, node), 0, kmsg.NewPtrApiVersionsRequest()).ApiKeys {
 		varve.advertised[kmsg.Key(api.ApiKey)] = api
 	}
@@ -86,6 +109,7 @@ func (c *client) warmUp() {
 	c.createTopic("clock", 1)
 	c.settled(&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{"any"}})
 	c.settled(&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{"any"}, CoordinatorType: 1})
+	c.createUsers()
 	c.awaitMetadata()
 	c.settled(&kmsg.ListGroupsRequest{})
 	c.settled(kmsg.NewPtrListTransactionsRequest())

@@ -3,6 +3,7 @@
 package differential
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,7 +29,9 @@ const pollInterval = 5 * time.Millisecond
 type client struct {
 	t      *testing.T
 	broker *broker
-	conn   *harness.Conn
+	// conn carries the requests that are compared, to address and as user. root is the super user's, while that is another.
+	conn, root    *harness.Conn
+	address, user string
 	// prefix begins the names of this script's topics, groups and transactional ids. It is the same for both brokers.
 	prefix string
 	// versions is the version at which each request is sent.
@@ -80,7 +83,7 @@ func (c *client) askOnce(when string, request kmsg.Request) {
 // peek sends a request whose reply is not compared, at the newest version.
 func (c *client) peek(request kmsg.Request) kmsg.Response {
 	request.SetVersion(c.broker.advertised[kmsg.Key(request.Key())].MaxVersion)
-	response, err := c.conn.Do(request)
+	response, err := cmp.Or(c.root, c.conn).Do(request)
 	require.NoError(c.t, err, c.broker.name)
 	return response
 }
@@ -115,14 +118,17 @@ func isPassing(code int16) bool {
 }
 
 func changesMetadata(request kmsg.Request) bool {
-	return slices.Contains([]kmsg.Key{kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.CreatePartitions, kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs},
-		kmsg.Key(request.Key()))
+	return slices.Contains([]kmsg.Key{kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.CreatePartitions, kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs,
+		kmsg.CreateACLs, kmsg.DeleteACLs, kmsg.AlterUserSCRAMCredentials, kmsg.AlterClientQuotas}, kmsg.Key(request.Key()))
 }
 
 func (c *client) dial() *harness.Conn {
-	conn, err := harness.Dial(c.broker.address)
+	conn, err := harness.Dial(c.address)
 	require.NoError(c.t, err, c.broker.name)
 	c.t.Cleanup(func() { conn.Close() })
+	if c.user != "" {
+		require.NoError(c.t, conn.Login(c.user, password), c.broker.name)
+	}
 	return conn
 }
 
@@ -185,4 +191,12 @@ func (c *client) at(key kmsg.Key, version int16, part func()) {
 	c.versions[key] = version
 	part()
 	c.versions[key] = before
+}
+
+// as runs part of a script on the listener that asks for a login, as a user or, if that is empty, without one.
+func (c *client) as(user string, part func()) {
+	c.root, c.address, c.user = c.conn, c.broker.guarded, user
+	c.conn = c.dial()
+	part()
+	c.conn, c.root, c.address, c.user = c.root, nil, c.broker.address, ""
 }

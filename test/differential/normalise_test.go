@@ -123,7 +123,7 @@ func (n normaliser) fillList(into *field, name string, list reflect.Value) {
 }
 
 func (n normaliser) belongsToOthers(entry reflect.Value) bool {
-	for _, name := range []string{"Topic", "Group", "TransactionalID", "Name"} {
+	for _, name := range []string{"Topic", "Group", "TransactionalID", "Name", "User"} {
 		if value := reflect.Indirect(entry.FieldByName(name)); value.IsValid() {
 			_, notANode := strconv.Atoi(value.String())
 			return notANode != nil && !strings.HasPrefix(value.String(), n.prefix)
@@ -134,9 +134,26 @@ func (n normaliser) belongsToOthers(entry reflect.Value) bool {
 
 func (n normaliser) identity(entry reflect.Value) string {
 	var parts []string
+	if entry.FieldByName("PermissionType").IsValid() || entry.FieldByName("ResourcePatternType").IsValid() { // an ACL, or its pattern
+		for _, name := range []string{"ResourceType", "ResourcePatternType", "ResourceName", "Principal", "Host", "Operation", "PermissionType"} {
+			if entry.FieldByName(name).IsValid() {
+				parts = append(parts, n.scalar(entry, name))
+			}
+		}
+		return strings.Join(parts, " ")
+	}
+	if entity := entry.FieldByName("Entity"); entity.IsValid() {
+		for i := range entity.Len() {
+			parts = append(parts, n.scalar(entity.Index(i), "Type")+" "+n.scalar(entity.Index(i), "Name"))
+		}
+		return strings.Join(slices.Sorted(slices.Values(parts)), " and ")
+	}
+	if strings.HasSuffix(entry.Type().Name(), "Entity") {
+		return n.scalar(entry, "Type")
+	}
 	for _, name := range []string{
 		"Topic", "TopicID", "Partition", "Group", "Name", "ResourceName", "Key", "Feature", "MemberID",
-		"TransactionalID", "ProducerID", "FirstOffset", "ApiKey", "NodeID", "ReplicaID", "RelativeOffset",
+		"TransactionalID", "ProducerID", "FirstOffset", "ApiKey", "NodeID", "ReplicaID", "RelativeOffset", "User", "Mechanism",
 	} {
 		if value := reflect.Indirect(entry.FieldByName(name)); value.IsValid() && (value.CanInt() || !value.IsZero()) {
 			if parts = append(parts, n.scalar(entry, name)); name != "ProducerID" {
@@ -172,7 +189,7 @@ func (n normaliser) scalar(parent reflect.Value, name string) string {
 }
 
 func (n normaliser) text(name, text string) string {
-	host, _, _ := net.SplitHostPort(n.broker.address)
+	host, _, _ := net.SplitHostPort(n.address)
 	switch {
 	case text == "":
 		return empty
@@ -201,7 +218,7 @@ func (n normaliser) id(parent reflect.Value, id [16]byte) string {
 }
 
 func (n normaliser) number(parent, name string, number int64) string {
-	_, port, _ := net.SplitHostPort(n.broker.address)
+	_, port, _ := net.SplitHostPort(n.address)
 	ofQuorum := strings.HasPrefix(parent, "DescribeQuorum") && slices.Contains([]string{"LeaderEpoch", "HighWatermark", "LogEndOffset", "Port"}, name)
 	switch {
 	case strings.HasSuffix(name, "ErrorCode") && number == 0:

@@ -2,14 +2,18 @@
 
 package differential
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
 
 func scripts() []script {
 	about := func(keys ...kmsg.Key) []kmsg.Key { return keys }
 	membership := about(kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat, kmsg.LeaveGroup, kmsg.DescribeGroups, kmsg.ListGroups, kmsg.DeleteGroups)
 	consumers := about(kmsg.ConsumerGroupHeartbeat, kmsg.ConsumerGroupDescribe)
 	oldFlow := about(kmsg.InitProducerID, kmsg.AddPartitionsToTxn, kmsg.AddOffsetsToTxn, kmsg.EndTxn)
-	return append([]script{
+	return slices.Concat([]script{
 		{name: "produce", play: producing, about: about(kmsg.Produce)},
 		{name: "produce-old", play: producingTooOld},
 		{name: "recompress", play: recompressing},
@@ -62,5 +66,10 @@ func scripts() []script {
 		{name: "cluster", play: describingTheCluster, about: about(kmsg.DescribeCluster, kmsg.DescribeLogDirs, kmsg.DescribeQuorum)},
 		{name: "placement", play: movingPartitions, about: about(kmsg.ElectLeaders, kmsg.AlterPartitionAssignments)},
 		{name: "nodes", play: changingNodes, about: about(kmsg.AddRaftVoter)},
-	}, randomScripts()...)
+
+		{name: "acls", play: managingACLs, about: about(kmsg.CreateACLs, kmsg.DescribeACLs, kmsg.DeleteACLs)},
+		{name: "logins", play: loggingIn, about: about(kmsg.SASLHandshake, kmsg.SASLAuthenticate)},
+		{name: "users", play: managingUsers},
+		{name: "quotas", play: managingQuotas, about: about(kmsg.AlterClientQuotas, kmsg.DescribeClientQuotas)},
+	}, accessScripts(), randomScripts())
 }

@@ -124,7 +124,7 @@ func (s *suite) versions(about []kmsg.Key, round int16) map[kmsg.Key]int16 {
 
 func (s *suite) client(t *testing.T, b *broker, name string, versions map[kmsg.Key]int16) *client {
 	c := &client{
-		t: t, broker: b, versions: maps.Clone(versions), aliases: aliases{},
+		t: t, broker: b, address: b.address, versions: maps.Clone(versions), aliases: aliases{},
 		prefix: strconv.FormatInt(s.began.Unix(), 36) + "-" + name + "-", past: s.began.Add(-time.Hour).UnixMilli(),
 	}
 	c.conn = c.dial()
