@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"varve/metadata/controller"
 	"varve/metadata/model"
 )
@@ -64,12 +66,20 @@ func (s *Store) runController() {
 
 // commitPlan passes over conflicts: each means a newer image, which brings a new plan.
 func (s *Store) commitPlan(plan []model.Txn) error {
+	group, failed := errgroup.WithContext(s.ctx)
+	group.SetLimit(planCommits)
 	for _, txn := range plan {
-		if err := s.commitStep(txn); err != nil && !errors.Is(err, ErrConflict) {
-			return err
+		if failed.Err() != nil {
+			break
 		}
+		group.Go(func() error {
+			if err := s.commitStep(txn); !errors.Is(err, ErrConflict) {
+				return err
+			}
+			return nil
+		})
 	}
-	return nil
+	return group.Wait()
 }
 
 func (s *Store) commitStep(txn model.Txn) error {

@@ -28,6 +28,8 @@ const (
 
 	// maxCommits is how many writes one node has in flight. More wait their turn.
 	maxCommits = 32
+	// planCommits is how many of them the controller takes, so that one batch is applied while the next is replicated.
+	planCommits = 4
 	// electionBatch is how many of an operator's elections go into one write.
 	electionBatch = 500
 )

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"varve/wire/kafka"
@@ -39,10 +40,15 @@ func (l *Log) fileName(s stem, suffix string) string { return path.Join(l.dir, s
 // stemsOf returns the stems of the names that have this suffix, by start, and the newest first among equals.
 func stemsOf(names []string, suffix string) (stems []stem) {
 	for _, name := range names {
-		var s stem
 		text, ok := strings.CutSuffix(name, suffix)
-		_, _ = fmt.Sscanf(text, "%d-%d-%d", &s.start, &s.end, &s.generation) // a short stem leaves the rest 0
-		if ok && s.start >= 0 && s.String() == text {
+		if !ok {
+			continue
+		}
+		var numbers [3]int64 // a short stem leaves the rest 0
+		for i, part := range strings.SplitN(text, "-", len(numbers)) {
+			numbers[i], _ = strconv.ParseInt(part, 10, 64) // a name that is no stem's fails the comparison
+		}
+		if s := (stem{kafka.Offset(numbers[0]), kafka.Offset(numbers[1]), numbers[2]}); s.String() == text {
 			stems = append(stems, s)
 		}
 	}

@@ -3,7 +3,6 @@ package commitlog
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -97,9 +96,7 @@ func (l *Log) writeProgress(p Progress) error {
 func (l *Log) readProgress() (p Progress, err error) {
 	name := path.Join(l.dir, progressName)
 	data, err := disk.ReadFile(l.folder.fs, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return p, nil
-	} else if err != nil {
+	if err != nil {
 		return p, err
 	}
 	err = progressFormat.Decode(data, func(r *kbin.Reader) {

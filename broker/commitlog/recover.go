@@ -47,11 +47,16 @@ func (r *recovery) run() error {
 		return err
 	}
 	r.onDisk = true
-	marked, err := r.readOriginAndMarks()
-	if err != nil {
-		return err
+	if slices.Contains(names, originName) {
+		if err := r.readOrigin(); err != nil {
+			return err
+		}
 	}
-	if r.progress, err = l.readProgress(); err != nil {
+	marked, err := r.readMarks()
+	if err == nil && slices.Contains(names, progressName) {
+		r.progress, err = l.readProgress()
+	}
+	if err != nil {
 		return err
 	}
 	stems, replaced := splitReplaced(stemsOf(names, dataSuffix))
@@ -83,19 +88,21 @@ func (r *recovery) run() error {
 	return nil
 }
 
-func (r *recovery) readOriginAndMarks() (marks, error) {
-	l := r.log
-	name := path.Join(l.dir, originName)
-	switch s, err := l.readSummary(name); {
-	case err == nil:
-		r.origin = Origin{s.End, s.epochs.From(s.End), s.producers}
-	case errors.Is(err, errBadSummary):
-		return marks{}, &DamageError{name, err}
-	case !errors.Is(err, fs.ErrNotExist):
-		return marks{}, err
+func (r *recovery) readOrigin() error {
+	name := path.Join(r.log.dir, originName)
+	s, err := r.log.readSummary(name)
+	if errors.Is(err, errBadSummary) {
+		return &DamageError{name, err}
+	} else if err != nil {
+		return err
 	}
+	r.origin = Origin{s.End, s.epochs.From(s.End), s.producers}
 	r.end, r.epochs, r.producers = r.origin.Offset, r.origin.Epochs, r.origin.Producers.Clone()
+	return nil
+}
 
+func (r *recovery) readMarks() (marks, error) {
+	l := r.log
 	data, err := disk.ReadFile(l.folder.fs, l.marks.name)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = l.marks.create()

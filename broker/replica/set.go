@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"golang.org/x/sync/errgroup"
 
 	"varve/broker/commitlog"
 	"varve/metadata/model"
@@ -120,19 +119,19 @@ func Open(config Config, workers int) (*Set, error) {
 func (s *Set) each(workers int, do func(*Partition) error) error {
 	partitions := s.Partitions()
 	errs := make([]error, len(partitions))
-	var group errgroup.Group
-	group.SetLimit(workers)
-	for i, p := range partitions {
-		if workers == 1 {
-			errs[i] = do(p)
-			continue
+	var taken atomic.Int64
+	work := func() {
+		for i := taken.Add(1) - 1; i < int64(len(partitions)); i = taken.Add(1) - 1 {
+			errs[i] = do(partitions[i])
 		}
-		group.Go(func() error {
-			errs[i] = do(p)
-			return nil
-		})
 	}
-	return errors.Join(append(errs, group.Wait())...)
+	var others sync.WaitGroup
+	for range workers - 1 {
+		others.Go(work)
+	}
+	work()
+	others.Wait()
+	return errors.Join(errs...)
 }
 
 // Start tells the set the broker epoch that the node has registered under. From then on it acts on the metadata,
