@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
 
 	"varve/broker/replica"
 	"varve/wire"
@@ -31,6 +32,7 @@ type fetcher struct {
 	stale                   map[kafka.PartitionID]*followed
 	sessionID, sessionEpoch int32
 	reviewedAt              time.Time
+	responses               int64
 }
 
 type followed struct {
@@ -38,6 +40,8 @@ type followed struct {
 	// asked is what the session has, if inSession.
 	asked     replica.Position
 	inSession bool
+	// answeredIn counts to the last response that named the partition, so that one which names it twice does no harm.
+	answeredIn int64
 	// The partition is left out until resumeAt, after failures errors in a row or for a throttle.
 	resumeAt time.Time
 	failures int
@@ -140,11 +144,7 @@ func (f *fetcher) converse(ctx context.Context) (answered bool, err error) {
 			return answered, err
 		}
 		answered, f.sessionID, f.sessionEpoch = true, response.SessionID, wire.NextSessionEpoch(f.sessionEpoch)
-		for _, topic := range response.Topics {
-			for i := range topic.Partitions {
-				f.absorb(kafka.PartitionID{Topic: topic.TopicID, Index: topic.Partitions[i].Partition}, &topic.Partitions[i])
-			}
-		}
+		f.absorb(response)
 		f.takeTouched()
 		request = f.nextRequest()
 	}
@@ -175,7 +175,11 @@ func (f *fetcher) nextRequest() *kmsg.FetchRequest {
 			}
 			if !entry.inSession || entry.asked != at {
 				wire.SetOffsets(&p.UnknownTags, wire.CleanedTag, at.Cleaned)
-				r.Topics = append(r.Topics, kmsg.FetchRequestTopic{TopicID: id.Topic, Partitions: []kmsg.FetchRequestTopicPartition{p}})
+				if n := len(r.Topics); n == 0 || r.Topics[n-1].TopicID != id.Topic {
+					r.Topics = append(r.Topics, kmsg.FetchRequestTopic{TopicID: id.Topic})
+				}
+				topic := &r.Topics[len(r.Topics)-1]
+				topic.Partitions = append(topic.Partitions, p)
 			}
 			entry.asked, entry.inSession = at, true
 		case entry.inSession:
@@ -194,22 +198,46 @@ func (f *fetcher) nextRequest() *kmsg.FetchRequest {
 	return r
 }
 
-func (f *fetcher) absorb(id kafka.PartitionID, reply *kmsg.FetchResponseTopicPartition) {
-	entry := f.followed[id]
-	if entry == nil || !entry.inSession {
-		return
+// absorb takes in a response. The logs that must be cut wait for several flushes each, so they do that side by side:
+// an election can fork hundreds, and until the next fetch none of this leader's writes is acknowledged.
+func (f *fetcher) absorb(response *kmsg.FetchResponse) {
+	var cuts errgroup.Group
+	cuts.SetLimit(maxCuts)
+	f.responses++
+	for _, topic := range response.Topics {
+		for i := range topic.Partitions {
+			reply := &topic.Partitions[i]
+			id := kafka.PartitionID{Topic: topic.TopicID, Index: reply.Partition}
+			entry := f.followed[id]
+			if entry == nil || !entry.inSession || entry.answeredIn == f.responses {
+				continue
+			}
+			f.stale[id], entry.answeredIn = entry, f.responses
+			if answer := answerOf(reply); !answer.Given() {
+				f.absorbOne(entry, reply.ErrorCode, answer)
+				continue
+			}
+			cuts.Go(func() error {
+				f.absorbOne(entry, reply.ErrorCode, answerOf(reply))
+				return nil
+			})
+		}
 	}
-	f.stale[id] = entry
+	_ = cuts.Wait() // each entry has its own failure
+}
+
+// absorbOne changes nothing of the fetcher but the entry.
+func (f *fetcher) absorbOne(entry *followed, code int16, answer replica.Answer) {
 	var pause time.Duration
-	err := kerr.ErrorForCode(reply.ErrorCode)
+	err := kerr.ErrorForCode(code)
 	if err == nil {
-		pause, err = entry.Absorb(entry.asked, answerOf(reply))
+		pause, err = entry.Absorb(entry.asked, answer)
 	}
 	if err == nil {
 		entry.failures = 0
 	} else {
 		if entry.failures++; entry.failures == warnAfter {
-			f.Logger.Warn("cannot copy a partition from its leader; still trying", "partition", id.String(), "leader", f.leader, "error", err)
+			f.Logger.Warn("cannot copy a partition from its leader; still trying", "partition", entry.ID().String(), "leader", f.leader, "error", err)
 		}
 		pause = pauseAfter(entry.failures)
 	}

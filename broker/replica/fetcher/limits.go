@@ -12,6 +12,9 @@ const (
 	// maxReplyBytes is above any reply that the settings allow, and stops a wrong length from being allocated.
 	maxReplyBytes = 1 << 30
 
+	// maxCuts is how many logs one fetcher truncates or restarts at once. Each holds a thread and up to three files.
+	maxCuts = 64
+
 	// A connection or a partition that fails is tried again after a pause that doubles between these two.
 	firstPause = 10 * time.Millisecond
 	maxPause   = 500 * time.Millisecond
