@@ -39,7 +39,7 @@ type Store struct {
 	class, kmsKey string
 }
 
-var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{1,220}[a-z0-9]$`)
+var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]+[a-z0-9]$`)
 
 // Open makes no network call: credentials are looked for by the first request.
 func Open(ctx context.Context, cfg Config) (*Store, error) {
@@ -47,7 +47,7 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 }
 
 func open(ctx context.Context, cfg Config, patience remote.Patience) (*Store, error) {
-	if !bucketName.MatchString(cfg.Bucket) {
+	if len(cfg.Bucket) > 222 || !bucketName.MatchString(cfg.Bucket) {
 		return nil, errors.New("a bucket's name is at least 3 small letters, digits, dots or hyphens; a server's address goes in ?endpoint=")
 	}
 	if classes := []string{"STANDARD", "NEARLINE", "COLDLINE", "ARCHIVE"}; cfg.StorageClass != "" && !slices.Contains(classes, cfg.StorageClass) {

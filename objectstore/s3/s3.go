@@ -53,7 +53,7 @@ const compatibleRegion = "us-east-1"
 
 var (
 	// bucketName is wider than Amazon's rule, because old buckets and other stores are.
-	bucketName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{1,253}[A-Za-z0-9]$`)
+	bucketName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]+[A-Za-z0-9]$`)
 	regionName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]{0,62}$`)
 )
 
@@ -104,7 +104,7 @@ func open(ctx context.Context, cfg Config, patience remote.Patience) (*Store, er
 func (cfg Config) check() error {
 	classes := []string{"STANDARD", "STANDARD_IA", "ONEZONE_IA", "INTELLIGENT_TIERING", "GLACIER_IR", "REDUCED_REDUNDANCY"}
 	switch {
-	case !bucketName.MatchString(cfg.Bucket):
+	case len(cfg.Bucket) > 255 || !bucketName.MatchString(cfg.Bucket):
 		return errors.New("a bucket's name is at least 3 letters, digits, dots or hyphens; a server's address goes in ?endpoint=")
 	case strings.HasSuffix(cfg.Bucket, "--x-s3"):
 		return errors.New("a directory bucket does not list in order: use a general purpose bucket")

@@ -111,7 +111,7 @@ func boolean(field *bool) func(string) error {
 // keyName takes the name of a key that the provider keeps.
 func keyName(field *string) func(string) error {
 	return func(value string) error {
-		if *field = value; !resourceName.MatchString(value) {
+		if *field = value; len(value) > 512 || !resourceName.MatchString(value) {
 			return errors.New("must be the name that the provider gives it, and never a key itself")
 		}
 		return nil

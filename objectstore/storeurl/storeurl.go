@@ -25,7 +25,7 @@ var (
 	secretName = regexp.MustCompile(`(?i)key|secret|token|password|credential|^sig`)
 	plainName  = regexp.MustCompile(`^[A-Za-z0-9_-]{1,20}$`)
 	// resourceName leaves out the padding that ends a key in base64.
-	resourceName = regexp.MustCompile(`^[A-Za-z0-9:/_.-]{1,512}$`)
+	resourceName = regexp.MustCompile(`^[A-Za-z0-9:/_.-]+$`)
 )
 
 // Open returns the store that rawURL names, without any network call. An error is one line that says what to do. It
