@@ -18,8 +18,8 @@ const (
 	quickIdleWindow = time.Second
 )
 
-// crowd is one node with a topic of many partitions, and what has been acknowledged in each.
-type crowd struct {
+// packedNode is one node with a topic of many partitions, and what has been acknowledged in each.
+type packedNode struct {
 	*harness.Node
 	ledgers []ledger
 }
@@ -31,7 +31,7 @@ func measureIdle(ctx context.Context, l *lab) ([]row, error) {
 	if l.quick {
 		window = quickIdleWindow
 	}
-	c, err := l.startCrowd(ctx)
+	c, err := l.startPackedNode(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func measureIdle(ctx context.Context, l *lab) ([]row, error) {
 	}, err
 }
 
-func (l *lab) startCrowd(ctx context.Context) (*crowd, error) {
+func (l *lab) startPackedNode(ctx context.Context) (*packedNode, error) {
 	node, err := l.newNode(harness.Options{Wrapper: harness.LimitDescriptors(idleDescriptors)})
 	if err == nil {
 		err = node.Start()
@@ -89,12 +89,12 @@ func (l *lab) startCrowd(ctx context.Context) (*crowd, error) {
 	if err := createClusterTopic(ctx, []string{node.Broker()}, partitions); err != nil {
 		return nil, err
 	}
-	c := &crowd{Node: node, ledgers: make([]ledger, partitions)}
+	c := &packedNode{Node: node, ledgers: make([]ledger, partitions)}
 	return c, c.writeToAll(ctx)
 }
 
 // writeToAll has a new client write a record with a key of 1 KiB to every partition, with acks=all.
-func (c *crowd) writeToAll(ctx context.Context) error {
+func (c *packedNode) writeToAll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*harness.Patience)
 	defer cancel()
 	client, err := kgo.NewClient(kgo.SeedBrokers(c.Broker()), kgo.DefaultProduceTopic(clusterTopic),
@@ -117,7 +117,7 @@ func (c *crowd) writeToAll(ctx context.Context) error {
 }
 
 // timeReturn times the stopped node from its launch until every partition has taken a write and has been read in full.
-func (c *crowd) timeReturn(ctx context.Context, into *samples) error {
+func (c *packedNode) timeReturn(ctx context.Context, into *samples) error {
 	began := time.Now()
 	if err := c.Start(); err != nil {
 		return err
@@ -131,7 +131,7 @@ func (c *crowd) timeReturn(ctx context.Context, into *samples) error {
 }
 
 // parkConsumer returns once a consumer has read every record, and leaves it waiting for more.
-func (c *crowd) parkConsumer(ctx context.Context, l *lab) error {
+func (c *packedNode) parkConsumer(ctx context.Context, l *lab) error {
 	// The wait is the Java client's. franz-go's own is ten times as long, and would cost the node less.
 	client, err := kgo.NewClient(kgo.SeedBrokers(c.Broker()), kgo.ConsumeTopics(clusterTopic), kgo.FetchMaxWait(500*time.Millisecond))
 	if err != nil {
@@ -151,7 +151,7 @@ func (c *crowd) parkConsumer(ctx context.Context, l *lab) error {
 }
 
 // idleCPU returns the percentage of a core that the node uses over a window.
-func (c *crowd) idleCPU(ctx context.Context, window time.Duration) (samples, error) {
+func (c *packedNode) idleCPU(ctx context.Context, window time.Duration) (samples, error) {
 	before, err := settledCPU(ctx, c.PID())
 	if err != nil {
 		return nil, err

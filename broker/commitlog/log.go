@@ -139,7 +139,11 @@ func (l *Log) Append(batches []byte, segmentBytes, now int64) (sealed bool, err 
 		}
 	}
 	if active.index.Size == 0 {
+		// A segment of unknown age is sealed and uploaded at once, which a restart would otherwise do to thousands.
 		active.openedAt = now
+		if err := l.marks.update(false, func(m *marks) { m.activeStart, m.activeOpenedAt = active.index.Start, now }); err != nil {
+			return sealed, l.failUnlessShortage(err)
+		}
 	}
 	if err := l.write(active, batches); err != nil {
 		return sealed, err

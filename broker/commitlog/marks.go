@@ -11,8 +11,9 @@ import (
 
 var marksFormat = segment.Format{Name: "marks file", Magic: [4]byte{'V', 'L', 'M', 'K'}, Version: 1}
 
-// marks is written over its last value after each flush, and is seldom flushed itself: whichever value survives a
-// power cut was true when it was written. It has a fixed size within one sector, so it cannot tear.
+// marks is written over its last value after each flush and before a segment's first batch, and is seldom flushed
+// itself: whichever value survives a power cut was true when it was written. It has a fixed size within one sector,
+// so it cannot tear.
 type marks struct {
 	flushed, committed kafka.Offset
 	// activeStart names the segment that activeOpenedAt speaks of.

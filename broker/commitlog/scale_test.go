@@ -59,3 +59,14 @@ func TestARecoveredLogSyncsItsFoldersUnlessAFlushHas(t *testing.T) {
 		require.EqualValues(t, 2, l.Bounds().End)
 	}
 }
+
+func TestASegmentKeepsItsAgeThroughAKill(t *testing.T) {
+	d := memdisk.New()
+	l, err := openLog(d, "log")
+	require.NoError(t, err)
+	appendValue(t, l, 10)
+	l, err = openLog(d.Kill(), "log")
+	require.NoError(t, err)
+	active, _ := l.Active()
+	require.EqualValues(t, 1, active.OpenedAt)
+}
