@@ -57,6 +57,25 @@ func TestConformance(t *testing.T) {
 	})
 }
 
+func TestTheLeanServerConformsAndCountsByKind(t *testing.T) {
+	s3test.StartFor(t) // for its credentials
+	startLean := func(t *testing.T) (*s3test.Server, *Store) {
+		server, err := s3test.StartLean()
+		require.NoError(t, err)
+		t.Cleanup(server.Close)
+		return server, openOn(t, server, "", remote.UsualPatience().Stall)
+	}
+	storetest.Run(t, func(t *testing.T) objectstore.Store {
+		_, store := startLean(t)
+		return store
+	})
+	server, store := startLean(t)
+	require.ErrorContains(t, store.Put(t.Context(), "a", new(storetest.ChangingBody), 100), "BadDigest")
+	storetest.Put(t, store, "a", make([]byte, remote.PartsAbove+1))
+	require.NoError(t, store.Delete(t.Context(), "a"))
+	require.Equal(t, [s3test.Kinds]int{s3test.Put: 1, s3test.Part: 3, s3test.Multipart: 2, s3test.Delete: 1}, server.Counts().ByKind)
+}
+
 func TestRefusalsAreExplained(t *testing.T) {
 	server, store := start(t)
 	storetest.Put(t, store, "a", []byte("x"))

@@ -39,6 +39,10 @@ const (
 type Counts struct {
 	// Requests includes those that met an outage. Gets is the reads of objects among them.
 	Requests, Gets int
+	// ByKind splits Requests.
+	ByKind [Kinds]int
+	// Sequence is the longest chain of requests that have been answered, each begun after the answer to the one before.
+	Sequence int
 	// Connections is how many were accepted.
 	Connections int
 	// BytesDownloaded counts objects' bytes that were sent; BytesUploaded counts request bodies.
@@ -58,8 +62,8 @@ type Interceptor func(http.ResponseWriter, *http.Request) bool
 type Server struct {
 	endpoint string
 	http     *http.Server
-	backend  *s3mem.Backend
 	bucket   http.Handler
+	objects  func() ([]objectstore.Object, error)
 
 	mu            sync.Mutex
 	outage        Outage
@@ -76,16 +80,26 @@ func Start() (*Server, error) { return StartOn("127.0.0.1") }
 
 // StartOn is [Start] at another address than loopback, for nodes in network namespaces of their own.
 func StartOn(host string) (*Server, error) {
-	s := &Server{backend: s3mem.New(), outageChanged: make(chan struct{}), downloads: map[Range]int{}}
-	if err := s.backend.CreateBucket(Bucket); err != nil {
+	backend := s3mem.New()
+	if err := backend.CreateBucket(Bucket); err != nil {
 		return nil, err
 	}
+	return listen(host, gofakes3.New(backend, gofakes3.WithoutVersioning()).Server(), func() ([]objectstore.Object, error) { return listAll(backend) })
+}
+
+// StartLean is [Start] for a benchmark: the server takes little CPU, and knows only what a node asks of it by default.
+func StartLean() (*Server, error) {
+	bucket := &leanBucket{objects: map[string]parts{}, uploads: map[string]map[int][]byte{}}
+	return listen("127.0.0.1", bucket, func() ([]objectstore.Object, error) { return bucket.list(), nil })
+}
+
+func listen(host string, bucket http.Handler, objects func() ([]objectstore.Object, error)) (*Server, error) {
+	s := &Server{bucket: bucket, objects: objects, outageChanged: make(chan struct{}), downloads: map[Range]int{}}
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
 	if err != nil {
 		return nil, err
 	}
 	s.endpoint = "http://" + listener.Addr().String()
-	s.bucket = gofakes3.New(s.backend, gofakes3.WithoutVersioning()).Server()
 	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ConnState: func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
 			s.locked(func() { s.counts.Connections++ })
@@ -165,8 +179,10 @@ func (s *Server) ResetCounts() {
 }
 
 // Objects lists the bucket directly: uncounted, and also during an outage.
-func (s *Server) Objects() ([]objectstore.Object, error) {
-	list, err := s.backend.ListBucket(Bucket, nil, gofakes3.ListBucketPage{})
+func (s *Server) Objects() ([]objectstore.Object, error) { return s.objects() }
+
+func listAll(backend *s3mem.Backend) ([]objectstore.Object, error) {
+	list, err := backend.ListBucket(Bucket, nil, gofakes3.ListBucketPage{})
 	if err != nil {
 		return nil, err
 	}
@@ -187,14 +203,16 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	name := objectRead(r)
 	s.mu.Lock()
 	s.counts.Requests++
+	s.counts.ByKind[kindOf(r)]++
 	if name != "" {
 		s.counts.Gets++
 	}
-	delay, rate, intercept := s.delay, s.rate, s.intercept
+	delay, rate, intercept, place := s.delay, s.rate, s.intercept, s.counts.Sequence+1
 	s.mu.Unlock()
 
 	line := &line{server: s, ctx: r.Context(), rate: rate}
 	line.pause(delay)
+	s.locked(func() { s.counts.Sequence = max(s.counts.Sequence, place) })
 	if intercept != nil && intercept(w, r) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		return
