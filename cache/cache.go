@@ -64,16 +64,16 @@ type Cache struct {
 	items map[Chunk]*item
 	// used counts the chunks on disk and those being downloaded.
 	used int64
-	// An item that is on disk and not pinned is in held if a stream wants it, and otherwise in idle. Both lists, and
-	// the queue of items that wait for room, have the oldest in front.
-	idle, held, queue list.List
-	evicted           []string
-	graceTimer        *time.Timer
-	lastFile          uint64
-	lastTurn          uint64
-	downloads         int
-	openFiles         int
-	fileWaiters       Waiters
+	// An item that is on disk and not pinned is in held if a reader has reached it, in ahead if a stream wants it for
+	// later, and otherwise in idle. These lists, and the queue of items that wait for room, have the oldest in front.
+	idle, ahead, held, queue list.List
+	evicted                  []string
+	graceTimer               *time.Timer
+	lastFile                 uint64
+	lastTurn                 uint64
+	downloads                int
+	openFiles                int
+	fileWaiters              Waiters
 	// readers counts the streams that have chunks left to read.
 	readers int64
 	// regrets lengthens the grace; see [regretsPerDoubling].

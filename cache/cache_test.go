@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"sync"
@@ -113,6 +114,46 @@ func TestReadAheadGrowsWithReadingAndGroupsChunks(t *testing.T) {
 		}
 		require.Less(t, store.Counts().Calls, len(chunks)/4)
 	})
+}
+
+func TestOneReaderKeepsToItsConnections(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _, chunks := open(t, t.TempDir(), 2000)
+		s := c.NewStream()
+		defer s.Close()
+		s.Extend(chunks...)
+		most := 0
+		for _, chunk := range chunks {
+			take(t, s, chunk)
+			c.mu.Lock()
+			most = max(most, c.downloads)
+			c.mu.Unlock()
+		}
+		require.Equal(t, MaxReaderDownloads, most)
+	})
+}
+
+func TestALoneChunkComesInHalvesOfWhichEitherMayFail(t *testing.T) {
+	data := make([]byte, minHalvedBytes+1)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	chunk := Chunk{"large", 0, int64(len(data)), batch.Checksum(data), 0}
+	for failing := range 2 {
+		synctest.Test(t, func(t *testing.T) {
+			c, store, _ := open(t, t.TempDir(), 1)
+			require.NoError(t, store.Create(t.Context(), chunk.Object, data))
+			store.SetHook(faulty.FailAt(store.Counts().Calls+failing, faulty.CutShort))
+			_, err := c.Await(t.Context(), chunk)
+			require.ErrorIs(t, err, faulty.ErrInjected)
+
+			<-time.After(failureMemory)
+			before := store.Counts()
+			pin, err := c.Await(t.Context(), chunk)
+			require.NoError(t, err)
+			checkAndRelease(t, pin, chunk)
+			require.Equal(t, before.Calls+2, store.Counts().Calls)
+			require.Equal(t, before.BytesRead+chunk.Len, store.Counts().BytesRead)
+		})
+	}
 }
 
 func TestUnreadChunkIsKeptForTheGraceAndAPinnedOneForGood(t *testing.T) {

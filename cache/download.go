@@ -17,8 +17,8 @@ import (
 var errChecksum = errors.New("the bytes fail their checksum")
 
 // start reserves space for neighbouring chunks of one object, and downloads them with one request.
-// The caller holds the mutex and has made room.
-func (c *Cache) start(run []*item) {
+// The stream, if there is one, is reading ahead. The caller holds the mutex and has made room.
+func (c *Cache) start(run []*item, stream *Stream) {
 	for _, it := range run {
 		c.lastFile++
 		it.state, it.path = downloading, filepath.Join(c.dir, strconv.FormatUint(c.lastFile, 10))
@@ -26,10 +26,14 @@ func (c *Cache) start(run []*item) {
 		c.account(it.size())
 		c.file(it)
 	}
-	c.downloads++
+	// A reader that waits on an idle line waits for the transfer as long as for a round trip.
+	halve := stream == nil && c.downloads == 0 && minHalvedBytes <= run[0].Len && run[0].Len <= maxHalvedBytes
+	if c.downloads++; stream != nil {
+		stream.downloads++
+	}
 	c.workers.Go(func() {
 		c.removeEvicted()
-		left, err := c.download(run)
+		left, err := c.download(run, halve)
 		if err != nil && c.ctx.Err() == nil {
 			c.metrics.failures.Add(c.ctx, 1)
 			err = fmt.Errorf("read archive object %s, %d bytes at position %d: %w", left[0].Object, left[0].Len, left[0].Pos, err)
@@ -48,6 +52,11 @@ func (c *Cache) start(run []*item) {
 		}
 		c.downloads--
 		c.dispatch()
+		if stream != nil {
+			if stream.downloads--; err == nil {
+				stream.readAhead()
+			}
+		}
 	})
 }
 
@@ -64,7 +73,7 @@ func (c *Cache) removeEvicted() {
 }
 
 // download makes each chunk usable as it arrives. With an error it returns those that did not.
-func (c *Cache) download(run []*item) (left []*item, err error) {
+func (c *Cache) download(run []*item, halve bool) (left []*item, err error) {
 	ctx, cancel := context.WithCancelCause(c.ctx)
 	defer cancel(nil)
 	stall := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("the store sent nothing for %v", stallTimeout)) })
@@ -76,7 +85,11 @@ func (c *Cache) download(run []*item) (left []*item, err error) {
 	}()
 
 	first, last := run[0], run[len(run)-1]
-	body, err := c.store.Get(ctx, first.Object, first.Pos, last.Pos+last.Len-first.Pos)
+	get := c.store.Get
+	if halve {
+		get = c.getInHalves
+	}
+	body, err := get(ctx, first.Object, first.Pos, last.Pos+last.Len-first.Pos)
 	if err != nil {
 		return run, err
 	}
@@ -95,6 +108,29 @@ func (c *Cache) download(run []*item) (left []*item, err error) {
 		c.mu.Unlock()
 	}
 	return nil, nil
+}
+
+// getInHalves is the store's Get over two connections. The caller must end ctx.
+func (c *Cache) getInHalves(ctx context.Context, name string, pos, length int64) (io.ReadCloser, error) {
+	half := length / 2
+	second, arrived := io.Pipe()
+	c.workers.Go(func() {
+		body, err := c.store.Get(ctx, name, pos+half, length-half)
+		if err == nil {
+			defer body.Close()
+			data := make([]byte, length-half)
+			if _, err = io.ReadFull(body, data); err == nil {
+				_, err = arrived.Write(data)
+			}
+		}
+		arrived.CloseWithError(err)
+	})
+	context.AfterFunc(ctx, func() { second.Close() })
+	first, err := c.store.Get(ctx, name, pos, half)
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(first, second), first}, err
 }
 
 // receive copies one chunk from body to its file.

@@ -5,10 +5,13 @@ import "time"
 const (
 	// maxOpenFiles bounds the descriptors of chunks that are being served. A further reader waits for one to close.
 	maxOpenFiles = 1024
-	// maxDownloads bounds the requests for chunks, each with a socket, a file and a buffer. Further ones queue.
-	maxDownloads = 192
+	// MaxDownloads bounds the requests for chunks, each with a socket, a file and a buffer. Further ones queue.
+	MaxDownloads = 192
 	// maxReadAheadDownloads leaves the other connections to readers that are waiting.
 	maxReadAheadDownloads = 128
+	// MaxReaderDownloads is how many of those read ahead for one reader: some 600 MiB/s from a store that gives 20 MiB/s
+	// a connection.
+	MaxReaderDownloads = 32
 	// maxLoads bounds the requests for footers and pages. Further ones queue.
 	maxLoads = 128
 	// maxExpansions bounds the chunks being decompressed, each wholly in memory. Further ones wait on disk.
@@ -16,23 +19,23 @@ const (
 	// copyBufferBytes is large enough to make the system calls of a download cheap.
 	copyBufferBytes = 256 << 10
 
-	// maxWindowBytes is the most that is read ahead for one reader: enough for some 500 MiB/s from a store that gives
-	// 20 MiB/s a connection.
-	maxWindowBytes = 256 << 20
+	// maxWindowBytes is the most that is read ahead for one reader: a full request for each of its connections.
+	maxWindowBytes = MaxReaderDownloads * maxRequestBytes
 	// maxWindowChunks bounds the same window where objects are tiny.
-	maxWindowChunks = 512
-	// windowGrowth times what a reader has consumed is read ahead for it, which bounds the waste if it leaves.
-	windowGrowth = 3
-	// usualRequestBytes is what one request asks for, unless the window is so small that this would leave it few
-	// connections, or so large that it has plenty.
-	usualRequestBytes = 4 << 20
-	fewConnections    = 8
-	manyConnections   = 32
+	maxWindowChunks = 1024
+	// windowGrowth times what a reader has consumed is read ahead for it, which bounds the waste if it leaves. A fast
+	// reader has all its connections at work from its third wait on.
+	windowGrowth = 7
+	// maxRequestBytes takes a slow connection 0.8 s, beside which the wait for the first byte is small.
+	maxRequestBytes = 16 << 20
+	// A chunk of minHalvedBytes to maxHalvedBytes may come in two halves at once. A smaller one has little to gain, and
+	// the second half waits in memory.
+	minHalvedBytes, maxHalvedBytes = 512 << 10, 8 << 20
 
 	// grace is how long a wanted chunk may lie unread before a reader that waits for room can take its place. It is many
 	// times the usual pause between a consumer's fetches, so every reader advances however small the cache.
 	grace = 5 * time.Second
-	// gracePerChunk, for each chunk that fits in the cache, shortens the grace of one that was read ahead or partly read.
+	// gracePerChunk, for each chunk that fits in the cache, shortens the grace of one that was partly read.
 	// In a cache of a few chunks, every seek would otherwise wait out the grace of the chunk that it left.
 	gracePerChunk = 100 * time.Millisecond
 	// A chunk that was taken from a reader who then came back for it is a regret. Every regretsPerDoubling of them

@@ -22,8 +22,9 @@ func (c *Cache) pin(it *item, wake chan<- struct{}) (*Pin, error) {
 	if c.ctx.Err() != nil {
 		return nil, errClosed
 	}
-	if it.state == onDisk {
+	if it.early = false; it.state == onDisk {
 		if c.openFiles >= maxOpenFiles {
+			c.file(it)
 			c.fileWaiters.Add(wake)
 			return nil, ErrPending
 		}

@@ -37,18 +37,22 @@ func (c *Cache) dispatch() {
 			it.state, it.awaited = absent, false
 			it.waiters.Wake()
 			c.file(it)
-		case c.downloads < maxDownloads && c.forceRoom(it.size()):
-			c.start([]*item{it})
+		case c.downloads < MaxDownloads && c.forceRoom(it.size()):
+			c.start([]*item{it}, nil)
 		default:
 			return
 		}
 	}
 }
 
-// forceRoom is makeRoom for a reader that waits: it also takes chunks that others have left unread beyond their grace.
+// forceRoom is makeRoom for a reader that waits: it also takes what was read ahead for others, the latest first, and
+// then the chunks that they have left unread beyond their grace.
 func (c *Cache) forceRoom(size int64) bool {
 	if c.makeRoom(size) {
 		return true
+	}
+	for c.used+size > c.budget && c.ahead.Len() > 0 {
+		c.drop(c.ahead.Back().Value.(*item))
 	}
 	now, soonest := time.Now(), grace
 	for place := c.held.Front(); place != nil && c.used+size > c.budget; {

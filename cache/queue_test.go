@@ -121,6 +121,31 @@ func TestAReaderThatLeftCostsOneGraceAndNoMoreDownloads(t *testing.T) {
 	})
 }
 
+func TestWhatWasReadAheadGivesWayAtOnceAndIsReadAheadAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const room, roundTrip = 200, 50 * time.Millisecond
+		c, _, chunks := open(t, t.TempDir(), room)
+		pausing := c.NewStream()
+		defer pausing.Close()
+		pausing.Extend(chunks[:500]...)
+		for _, chunk := range chunks[:100] {
+			take(t, pausing, chunk)
+		}
+		<-time.After(2 * roundTrip)
+
+		began := time.Now()
+		for r := newConsumer(c, chunks[500:][:room-1], room-1, 1); r.fetch(t); {
+		}
+		require.LessOrEqual(t, time.Since(began), 2*roundTrip, "new readers need nearly all the room")
+
+		began = time.Now()
+		for _, chunk := range chunks[100:250] {
+			take(t, pausing, chunk)
+		}
+		require.Less(t, time.Since(began), 10*roundTrip)
+	})
+}
+
 func TestAReaderThatWasPassedOverKeepsItsTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _, chunks := open(t, t.TempDir(), 1)

@@ -36,6 +36,8 @@ type item struct {
 	// usedAt is when the chunk arrived or was last read. unread says that a reader waited for it and has yet to come.
 	usedAt time.Time
 	unread bool
+	// early says that the chunk was wanted ahead of need, and that no reader has asked for it yet.
+	early bool
 	// taken says that the chunk was evicted while it was wanted, and has not been asked for since.
 	taken bool
 	// turn orders the queue, and is 0 once the download starts. askedAt is when a reader last asked for the chunk.
@@ -78,6 +80,8 @@ func (c *Cache) file(it *item) {
 	case it.state == queued:
 		want = &c.queue
 	case it.pins > 0:
+	case it.state == onDisk && it.holds > 0 && it.early:
+		want = &c.ahead
 	case it.state == onDisk && it.holds > 0:
 		want = &c.held
 	case it.state == onDisk:

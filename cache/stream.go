@@ -10,6 +10,8 @@ type Stream struct {
 	// queuedBytes and heldBytes are the sizes of queue and of the part of it that held covers.
 	queuedBytes, heldBytes int64
 	consumed, window       int64
+	// downloads counts the requests under way that read ahead for it.
+	downloads int
 	// reached says that the front chunk has been counted as a hit or a miss.
 	reached bool
 	reading bool
@@ -69,6 +71,9 @@ func (s *Stream) Pin(wake chan<- struct{}) (pin *Pin, err error) {
 			if s.held[0] == nil {
 				s.held[0] = c.hold(s.queue[0])
 			}
+			if s.held[0].early && s.held[0].state == absent {
+				s.rewind()
+			}
 			pin, err = c.pin(s.held[0], wake)
 		}
 		if pin == nil {
@@ -84,6 +89,15 @@ func (s *Stream) Pin(wake chan<- struct{}) (pin *Pin, err error) {
 		}
 	})
 	return pin, err
+}
+
+// rewind makes read-ahead start over behind the front chunk. What was read ahead has been taken or has failed, and the
+// reader would otherwise wait for each lost chunk in turn.
+func (s *Stream) rewind() {
+	for _, it := range s.held[1:] {
+		s.cache.unhold(it)
+	}
+	s.held, s.heldBytes = s.held[:1], s.queue[0].size()
 }
 
 // Finish says that the reader has had all of the chunk in front, so that it need not be kept. It stays in front.
@@ -135,21 +149,30 @@ func (s *Stream) share() int64 { return min(s.window, s.cache.budget/4*3/max(s.c
 func (s *Stream) readAhead() {
 	c := s.cache
 	window := s.share()
-	requestBytes := min(window/fewConnections, max(window/manyConnections, usualRequestBytes))
 	for len(s.held) > 0 && len(s.held) < min(len(s.queue), maxWindowChunks) && c.queue.Len() == 0 && c.ctx.Err() == nil {
-		run, size, missing := s.nextRun(requestBytes)
-		if s.heldBytes+size > window || (missing && (c.downloads >= maxReadAheadDownloads || !c.makeRoom(size))) {
+		run, size, missing := s.nextRun(s.requestBytes())
+		busy := c.downloads >= maxReadAheadDownloads || s.downloads >= MaxReaderDownloads
+		if s.heldBytes+size > window || (missing && (busy || !c.makeRoom(size))) {
 			return
 		}
 		items := make([]*item, len(run))
 		for i, chunk := range run {
 			items[i] = c.hold(chunk)
+			items[i].early = items[i].early || items[i].holds == 1
+			c.file(items[i])
 		}
 		s.held, s.heldBytes = append(s.held, items...), s.heldBytes+size
 		if missing {
-			c.start(items)
+			c.start(items, s)
 		}
 	}
+}
+
+// requestBytes is the most that the next request asks for. A connection is slow, so what the reader needs soon, and
+// the last of the queue, is spread over many. Far from both, or where other readers use the connections, requests are large.
+func (s *Stream) requestBytes() int64 {
+	connections := min(maxReadAheadDownloads/max(s.cache.readers, 1), MaxReaderDownloads)
+	return min(min(s.heldBytes, s.queuedBytes-s.heldBytes)/max(connections/2, 1), maxRequestBytes)
 }
 
 // nextRun returns the first chunk that is not held and, if that is missing, its missing neighbours up to limit bytes.
