@@ -67,14 +67,17 @@ func (l *lab) newNode(options harness.Options) (*harness.Node, error) {
 // startTieredNode starts a node, under wrapper if there is one, and the S3 server that it archives to. It evicts and
 // deletes without the usual waits.
 func (l *lab) startTieredNode(wrapper ...string) (*harness.Node, *s3test.Server, error) {
-	bucket, err := s3test.Start()
+	return l.startArchivingNode(harness.Settings{"log.retention.check.interval.ms": "500", "varve.archive.delete.delay.ms": "0"}, wrapper...)
+}
+
+// startArchivingNode is [lab.startTieredNode] with no settings but those given.
+func (l *lab) startArchivingNode(settings harness.Settings, wrapper ...string) (*harness.Node, *s3test.Server, error) {
+	bucket, err := s3test.StartLean()
 	if err != nil {
 		return nil, nil, err
 	}
 	l.later(bucket.Close)
-	node, err := l.newNode(harness.Options{Store: bucket.URL(), Wrapper: wrapper, Settings: harness.Settings{
-		"log.retention.check.interval.ms": "500", "varve.archive.delete.delay.ms": "0",
-	}})
+	node, err := l.newNode(harness.Options{Store: bucket.URL(), Wrapper: wrapper, Settings: settings})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -45,6 +45,8 @@ func workloads() []workload {
 		{"footprint", measureFootprint},
 		{"tiering", measureTieringCPU},
 		{"replay", measureReplay},
+		{"tail", measureTail},
+		{"bill", measureBill},
 		{"sendfile", measureSendfile},
 		{"failover", measureFailover},
 		{"kill", measureKillBesideKafka},
