@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"varve/wire/batch"
 )
@@ -17,6 +20,9 @@ const (
 	replayRate     = 64 * mib
 	// tailTime is two segments' worth, so that every turn has the same number of flushes and uploads in it.
 	tailTime = 8 * time.Second
+	// The replay begins replayLead before the turn, to reach its pace. It has records for as long again as the turn, so
+	// that read-ahead does not run out of them.
+	replayLead = time.Second
 )
 
 // measureTail sets a producer's latency while the node uploads and replays against that while it does neither.
@@ -29,7 +35,7 @@ func measureTail(ctx context.Context, l *lab) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	history, err := archiveSlowly(ctx, node, bucket, newLoad(int64(replayRate*length.Seconds())))
+	history, err := archiveSlowly(ctx, node, bucket, newLoad(int64(replayRate*(replayLead+2*length).Seconds())))
 	if err != nil {
 		return nil, err
 	}
@@ -86,21 +92,33 @@ func (a *archived) playTail(ctx context.Context, length time.Duration, tiering b
 	background.from = background.load.count
 	background.load.count += int(backgroundRate * length.Seconds() / float64(background.load.plainBytes))
 
-	turn.acks = newHistogram()
-	steps := []func(context.Context) error{
-		func(ctx context.Context) error {
-			return measured.producePaced(ctx, float64(tailRequests*small.plainBytes), turn.acks)
-		},
-		func(ctx context.Context) error { return background.producePaced(ctx, backgroundRate, newHistogram()) },
-	}
+	replaying, stop := context.WithCancel(ctx)
+	defer stop()
+	var replay errgroup.Group
 	if tiering {
-		steps = append(steps, a.replayPaced)
+		replay.Go(func() error { return a.replayPaced(replaying) })
 	}
-	if turn.spent, err = timed(ctx, []int{a.node.PID()}, func(ctx context.Context) error { return together(ctx, steps...) }); err != nil {
+	time.Sleep(replayLead)
+	a.bucket.ResetCounts()
+	turn.acks = newHistogram()
+	turn.spent, err = timed(ctx, []int{a.node.PID()}, func(ctx context.Context) error {
+		defer stop()
+		return together(ctx,
+			func(ctx context.Context) error {
+				return measured.producePaced(ctx, float64(tailRequests*small.plainBytes), turn.acks)
+			},
+			func(ctx context.Context) error { return background.producePaced(ctx, backgroundRate, newHistogram()) })
+	})
+	if ended := replay.Wait(); !errors.Is(ended, context.Canceled) {
+		err = errors.Join(err, ended)
+	}
+	if err != nil {
 		return turn, err
 	}
-	if counts := a.bucket.Counts(); tiering != (counts.BytesUploaded >= lead) || tiering != (counts.BytesDownloaded >= a.load.bytes()) {
-		return turn, fmt.Errorf("with tiering %t, %d bytes were uploaded and %d downloaded", tiering, counts.BytesUploaded, counts.BytesDownloaded)
+	counts := a.bucket.Counts()
+	uploaded, downloaded := float64(counts.BytesUploaded)/length.Seconds(), float64(counts.BytesDownloaded)/length.Seconds()
+	if tiering != (uploaded > backgroundRate*0.75) || tiering != (downloaded > replayRate*0.75) {
+		return turn, fmt.Errorf("with tiering %t, %.0f MiB/s were uploaded and %.0f downloaded", tiering, uploaded/mib, downloaded/mib)
 	}
 	background.from = 0
 	for _, written := range []*topic{measured, background} {

@@ -19,8 +19,9 @@ const (
 	// copyBufferBytes is large enough to make the system calls of a download cheap.
 	copyBufferBytes = 256 << 10
 
-	// maxWindowBytes is the most that is read ahead for one reader: a full request for each of its connections.
-	maxWindowBytes = MaxReaderDownloads * maxRequestBytes
+	// maxWindowBytes is the most that is read ahead for one reader: a full request for each of its connections, and a
+	// quarter more, so that none stands idle while the reader takes what has arrived.
+	maxWindowBytes = MaxReaderDownloads * maxRequestBytes * 5 / 4
 	// maxWindowChunks bounds the same window where objects are tiny.
 	maxWindowChunks = 1024
 	// windowGrowth times what a reader has consumed is read ahead for it, which bounds the waste if it leaves. A fast

@@ -52,7 +52,8 @@ func (s *Stream) Extend(chunks ...Chunk) {
 func (s *Stream) Shortfall() int64 {
 	s.cache.mu.Lock()
 	defer s.cache.mu.Unlock()
-	window := s.share()
+	// Finding chunks takes round trips too, so the queue is sized for a window that has grown meanwhile.
+	window := s.share(min(windowGrowth/2*s.window, maxWindowBytes))
 	if s.queuedBytes > window+window/2 || len(s.queue) > maxWindowChunks {
 		return 0
 	}
@@ -140,15 +141,17 @@ func (s *Stream) Close() {
 	})
 }
 
-// share is the stream's window, cut to its equal part of three quarters of the budget. The last quarter is for
+// share cuts a window to the stream's equal part of three quarters of the budget. The last quarter is for
 // readers that have yet to arrive.
-func (s *Stream) share() int64 { return min(s.window, s.cache.budget/4*3/max(s.cache.readers, 1)) }
+func (s *Stream) share(window int64) int64 {
+	return min(window, s.cache.budget/4*3/max(s.cache.readers, 1))
+}
 
 // readAhead holds the next chunks as far as the window reaches, and requests the missing ones several at a time.
 // It gives way to every reader that waits for room.
 func (s *Stream) readAhead() {
 	c := s.cache
-	window := s.share()
+	window := s.share(s.window)
 	for len(s.held) > 0 && len(s.held) < min(len(s.queue), maxWindowChunks) && c.queue.Len() == 0 && c.ctx.Err() == nil {
 		run, size, missing := s.nextRun(s.requestBytes())
 		busy := c.downloads >= maxReadAheadDownloads || s.downloads >= MaxReaderDownloads
@@ -172,7 +175,7 @@ func (s *Stream) readAhead() {
 // the last of the queue, is spread over many. Far from both, or where other readers use the connections, requests are large.
 func (s *Stream) requestBytes() int64 {
 	connections := min(maxReadAheadDownloads/max(s.cache.readers, 1), MaxReaderDownloads)
-	return min(min(s.heldBytes, s.queuedBytes-s.heldBytes)/max(connections/2, 1), maxRequestBytes)
+	return min(s.heldBytes/max(connections/4, 1), (s.queuedBytes-s.heldBytes)/max(connections/2, 1), maxRequestBytes)
 }
 
 // nextRun returns the first chunk that is not held and, if that is missing, its missing neighbours up to limit bytes.
