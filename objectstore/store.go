@@ -26,6 +26,12 @@ type Object struct {
 	Size int64
 }
 
+// Summed is a body for [Store.Put] that knows its checksums, which spares a store a pass over it.
+type Summed interface {
+	// CRC32C returns the checksum of a range within the body.
+	CRC32C(pos, length int64) (uint32, error)
+}
+
 // Store is a bucket, or a prefix of one. Names are slash-separated, and no name is a folder of another.
 // It is safe for concurrent use. A write or delete that returns an error may still have happened.
 type Store interface {

@@ -2,6 +2,7 @@ package tiering
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -135,10 +136,8 @@ func (a *attempt) issue(area layout.Area) (layout.Serial, string) {
 
 func (a *attempt) upload(ctx context.Context, built *object.Built) (layout.Serial, error) {
 	serial, name := a.issue(layout.Segments)
-	if err := a.writer.archive.store.Put(ctx, name, built, built.Size()); err != nil {
-		return serial, err
-	}
-	return serial, built.Recheck()
+	err := a.writer.archive.store.Put(ctx, name, built, built.Size())
+	return serial, cmp.Or(built.Recheck(), err)
 }
 
 // change commits and records the root that edit makes of p's. p must be recorded. A failure before the swap leaves

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"hash/crc32"
 	"io"
 	"iter"
 	"net/http/httptrace"
@@ -36,18 +35,18 @@ func (s *Store) Create(ctx context.Context, name string, body []byte) error {
 
 func (s *Store) write(ctx context.Context, object *storage.ObjectHandle, body *io.SectionReader) error {
 	// A sum that is sent ahead makes the store refuse a body that changed on its way, before the object exists.
-	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
-	if err := remote.Copy(sum, body); err != nil {
+	sum, err := remote.CRC32C(body)
+	if err != nil {
 		return err
 	}
 	// Ending the context is what abandons an upload.
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	w := object.NewWriter(ctx)
-	w.CRC32C, w.SendCRC32C, w.ContentType = sum.Sum32(), true, "application/octet-stream"
+	w.CRC32C, w.SendCRC32C, w.ContentType = sum, true, "application/octet-stream"
 	w.StorageClass, w.KMSKeyName = remote.ClassFor(s.class, body.Size()), s.kmsKey
 	// The SDK buffers one chunk. With room to spare in it, the object goes in one request.
-	w.ChunkSize = int(min(body.Size()+1, remote.PartBytes))
+	w.ChunkSize = int(min(body.Size()+1, remote.BufferBytes))
 	if err := remote.Copy(w, body); err != nil {
 		return err
 	}

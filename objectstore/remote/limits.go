@@ -15,12 +15,16 @@ const (
 	// maxIdleConns keeps a connection for each download that read-ahead may have in flight.
 	maxIdleConns = 256
 
-	// An object larger than PartsAbove goes up in parts of PartBytes, partsAtOnce at a time. Parts are streamed from
-	// the caller's body, each through a buffer of copyBytes.
-	PartsAbove  = 32 << 20
-	PartBytes   = 16 << 20
-	partsAtOnce = 4
-	copyBytes   = 256 << 10
+	// An object larger than PartsAbove goes up partsAtOnce parts at a time. Each is a request on the bill, so there are
+	// no more than that, unless one would exceed maxPartBytes, which is what a retry has to send again. Parts are
+	// streamed from the caller's body, each through a buffer of copyBytes.
+	PartsAbove   = 32 << 20
+	minPartBytes = 16 << 20
+	maxPartBytes = 64 << 20
+	partsAtOnce  = 4
+	copyBytes    = 256 << 10
+	// BufferBytes is the most memory for an upload whose SDK cannot stream.
+	BufferBytes = 16 << 20
 	// maxParts is S3's limit, the lowest. Beyond it the parts grow.
 	maxParts = 10_000
 

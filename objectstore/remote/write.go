@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/crc32"
 	"io"
 
 	"golang.org/x/sync/errgroup"
@@ -20,11 +21,23 @@ func Copy(w io.Writer, body *io.SectionReader) error {
 	return nil
 }
 
+// CRC32C returns the checksum of body without moving it.
+func CRC32C(body *io.SectionReader) (uint32, error) {
+	outer, pos, length := body.Outer()
+	if summed, ok := outer.(objectstore.Summed); ok {
+		return summed.CRC32C(pos, length)
+	}
+	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	err := Copy(sum, body)
+	return sum.Sum32(), err
+}
+
 // InParts calls upload for each part of body, a few at a time, and returns the receipts in order.
 func InParts[Receipt any](ctx context.Context, body io.ReaderAt, size int64,
 	upload func(ctx context.Context, i int, part *io.SectionReader) (Receipt, error),
 ) ([]Receipt, error) {
-	partSize := max(PartBytes, (size+maxParts-1)/maxParts)
+	partSize := max(min((size+partsAtOnce-1)/partsAtOnce, maxPartBytes), minPartBytes, (size+maxParts-1)/maxParts)
+	partSize = (partSize + copyBytes - 1) / copyBytes * copyBytes
 	receipts := make([]Receipt, (size+partSize-1)/partSize)
 	return receipts, each(ctx, len(receipts), partsAtOnce, func(ctx context.Context, i int) (err error) {
 		pos := int64(i) * partSize

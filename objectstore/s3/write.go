@@ -5,8 +5,7 @@ import (
 	"context"
 	"crypto/md5"
 	"encoding/base64"
-	"hash"
-	"hash/crc32"
+	"encoding/binary"
 	"io"
 
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
@@ -100,19 +99,16 @@ func (s *Store) uploadParts(ctx context.Context, name string, upload *string, bo
 // checksum holds one of the two headers by which the store refuses a body that changed on its way.
 type checksum struct{ crc32c, md5 *string }
 
-// checksum reads body without moving it. Sent ahead as a header, a sum needs no chunked encoding, which many
+// checksum does not move body. Sent ahead as a header, a sum needs no chunked encoding, which many
 // compatible stores lack.
 func (s *Store) checksum(body *io.SectionReader) (checksum, error) {
-	var sum checksum
-	digest, header := hash.Hash(crc32.New(crc32.MakeTable(crc32.Castagnoli))), &sum.crc32c
 	if s.md5 {
-		digest, header = md5.New(), &sum.md5
+		digest := md5.New()
+		err := remote.Copy(digest, body)
+		return checksum{md5: new(base64.StdEncoding.EncodeToString(digest.Sum(nil)))}, err
 	}
-	if err := remote.Copy(digest, body); err != nil {
-		return sum, err
-	}
-	*header = new(base64.StdEncoding.EncodeToString(digest.Sum(nil)))
-	return sum, nil
+	sum, err := remote.CRC32C(body)
+	return checksum{crc32c: new(base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, sum)))}, err
 }
 
 // unsignedPayload spares the SHA-256 pass that the SDK makes over a body sent without TLS. The checksum header is signed.

@@ -5,9 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"slices"
+	"sync/atomic"
 
 	"varve/wire/batch"
 	"varve/wire/kafka"
@@ -29,6 +29,9 @@ type Built struct {
 	// start is where the batches lie in the sealed file. inScratch says that they are read from a copy instead.
 	start     int64
 	inScratch bool
+	// trail is that of batches, as they were verified.
+	trail   trail
+	failure atomic.Pointer[error]
 }
 
 // File is scratch space.
@@ -44,8 +47,9 @@ func Build(s segment.Sealed, chunkBytes int64) (*Built, error) {
 	if s.Len <= 0 || len(footer.Epochs) == 0 {
 		return nil, errors.New("a sealed segment needs a batch and its leader epoch")
 	}
+	var verified trail
 	var err error
-	if footer.Chunks, err = cutChunks(s, chunkBytes); err != nil {
+	if footer.Chunks, err = cutChunks(s, chunkBytes, &verified); err != nil {
 		return nil, err
 	}
 	b := &Built{
@@ -54,6 +58,7 @@ func Build(s segment.Sealed, chunkBytes int64) (*Built, error) {
 		footer:    footer,
 		producers: producersFormat().Encode(s.Producers.AppendTo),
 		start:     s.Pos,
+		trail:     verified,
 		batches:   io.NewSectionReader(s.File, s.Pos, s.Len),
 	}
 	for _, c := range footer.Chunks {
@@ -73,8 +78,8 @@ func (b *Built) finish() {
 // Compress returns the same object with zstd chunks, which it writes to scratch. That never takes more than the
 // batches do. Damage to the sealed file is a [*segment.DamageError].
 func (b *Built) Compress(scratch File) (*Built, error) {
-	out := *b
-	out.footer.Chunks, out.inScratch = slices.Clone(b.footer.Chunks), true
+	out := &Built{Extent: b.Extent, LastEpoch: b.LastEpoch, footer: b.footer, producers: b.producers, inScratch: true}
+	out.footer.Chunks = slices.Clone(b.footer.Chunks)
 	var plain, frame []byte
 	var pos int64
 	for i := range out.footer.Chunks {
@@ -85,7 +90,7 @@ func (b *Built) Compress(scratch File) (*Built, error) {
 			return nil, err
 		}
 		if batch.Checksum(plain) != c.Checksum {
-			return nil, b.changed(c)
+			return nil, b.changed(c.Pos)
 		}
 		stored := plain
 		if c.Len <= maxCompressedChunkBytes {
@@ -99,27 +104,27 @@ func (b *Built) Compress(scratch File) (*Built, error) {
 		if _, err := scratch.WriteAt(stored, pos); err != nil {
 			return nil, err
 		}
+		out.trail.add(stored)
 		c.Span = Span{pos, int64(len(stored))}
 		pos += c.Len
 	}
 	out.batches = io.NewSectionReader(scratch, 0, pos)
 	out.finish()
-	return &out, nil
+	return out, nil
 }
 
-func (b *Built) changed(c *Chunk) error {
-	if b.inScratch {
-		return errors.New("a scratch file changed while it was being uploaded")
-	}
-	return &segment.DamageError{Pos: b.start + c.Pos, Cause: errors.New("the file changed while it was being uploaded")}
-}
-
-func cutChunks(s segment.Sealed, chunkBytes int64) ([]Chunk, error) {
+func cutChunks(s segment.Sealed, chunkBytes int64, verified *trail) ([]Chunk, error) {
 	scanner := segment.NewScanner(s.File, s.Pos+s.Len)
 	defer scanner.Close()
-	castagnoli := crc32.MakeTable(crc32.Castagnoli)
+	scanner.Sweep()
 	var chunks []Chunk
+	var sumBefore uint32
 	open := Chunk{Index: segment.NewIndex(s.Start)}
+	closeChunk := func() {
+		open.Checksum, sumBefore = between(sumBefore, verified.sum, open.Len), verified.sum
+		chunks = append(chunks, open)
+		open = Chunk{Span: Span{Pos: open.Pos + open.Len}, Index: segment.NewIndex(open.Index.End)}
+	}
 	for scanner.MoveTo(s.Pos); scanner.Next(); {
 		b := scanner.Whole()
 		if b == nil {
@@ -132,44 +137,13 @@ func cutChunks(s segment.Sealed, chunkBytes int64) ([]Chunk, error) {
 				"batch [%d, %d) is out of place after offset %d in segment [%d, %d)", b.Start(), b.End(), due, s.Start, s.End)}
 		}
 		if !first && open.Len+b.Size() > chunkBytes {
-			chunks = append(chunks, open)
-			open = Chunk{Span: Span{Pos: open.Pos + open.Len}, Index: segment.NewIndex(open.Index.End)}
+			closeChunk()
 		}
 		open.Index.Add(b)
 		open.HasEmpty = open.HasEmpty || b.Count() == 0
-		open.Len, open.Checksum = open.Index.Size, crc32.Update(open.Checksum, castagnoli, b)
+		open.Len = open.Index.Size
+		verified.add(b)
 	}
-	return append(chunks, open), scanner.Err()
-}
-
-// Recheck reads the batches again, and returns a [*segment.DamageError] if they have changed since [Build]. A store
-// reads the file for itself, so only this, after the upload, shows that it was given what was verified.
-func (b *Built) Recheck() error {
-	sum, buffer := crc32.New(crc32.MakeTable(crc32.Castagnoli)), make([]byte, min(b.batches.Size(), recheckBytes))
-	for _, c := range b.footer.Chunks {
-		sum.Reset()
-		if _, err := io.CopyBuffer(sum, io.NewSectionReader(b.batches, c.Pos, c.Len), buffer); err != nil {
-			return err
-		}
-		if sum.Sum32() != c.Checksum {
-			return b.changed(&c)
-		}
-	}
-	return nil
-}
-
-// Size is the length of the whole object.
-func (b *Built) Size() int64 { return b.batches.Size() + b.tail.Size() }
-
-// ReadAt implements [io.ReaderAt] over the whole object.
-func (b *Built) ReadAt(p []byte, pos int64) (int, error) {
-	split := int(min(max(b.batches.Size()-pos, 0), int64(len(p))))
-	if n, err := b.batches.ReadAt(p[:split], pos); n < split || split == len(p) {
-		if n == len(p) {
-			err = nil
-		}
-		return n, err
-	}
-	n, err := b.tail.ReadAt(p[split:], pos+int64(split)-b.batches.Size())
-	return split + n, err
+	closeChunk()
+	return chunks, scanner.Err()
 }

@@ -1,8 +1,8 @@
 package object
 
 const (
-	// recheckBytes is how much [Built.Recheck] reads at once: enough to spare system calls, and within a core's cache.
-	recheckBytes = 128 << 10
+	// markBytes is how far apart a trail's checksums are. It is the least that a store reads at once.
+	markBytes = 32 << 10
 
 	// maxCompressedChunkBytes bounds the memory for decompressing a chunk. One batch that is larger is stored as it
 	// is, and a footer that says otherwise is refused.

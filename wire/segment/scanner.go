@@ -11,7 +11,8 @@ import (
 )
 
 // windowSize is how much one read brings in, so that small batches do not cost a system call each.
-const windowSize = 4 << 10
+// sweepSize is the same for a scan that needs every byte.
+const windowSize, sweepSize = 4 << 10, 256 << 10
 
 // DamageError says that the bytes at a position are not a batch. An error of the disk itself is never one.
 type DamageError struct {
@@ -32,6 +33,7 @@ type Scanner struct {
 	pos, end  int64 // of the current batch
 	window    []byte
 	windowPos int64
+	sweeping  bool
 	err       error
 }
 
@@ -47,6 +49,9 @@ func (s *Scanner) Close() {
 	s.file = nil
 	scanners.Put(s)
 }
+
+// Sweep says that every batch up to the limit will be read whole, so that it pays to read far ahead.
+func (s *Scanner) Sweep() { s.sweeping = true }
 
 // MoveTo makes the batch at pos the next one.
 func (s *Scanner) MoveTo(pos int64) { s.end = pos }
@@ -111,7 +116,11 @@ func (s *Scanner) damaged(cause error) bool {
 // load returns the n bytes at the current position.
 func (s *Scanner) load(n int64) batch.Batch {
 	if s.pos < s.windowPos || s.pos+n > s.windowPos+int64(len(s.window)) {
-		size := int(min(max(n+batch.HeaderSize, windowSize), s.limit-s.pos))
+		least := int64(windowSize)
+		if s.sweeping && n < sweepSize/16 { // The batch that a window cuts off is read again, so it must be small.
+			least = sweepSize
+		}
+		size := int(min(max(n+batch.HeaderSize, least), s.limit-s.pos))
 		s.window, s.windowPos = slices.Grow(s.window[:0], size)[:size], s.pos
 		got, err := s.file.ReadAt(s.window, s.pos)
 		s.window = s.window[:got]
