@@ -20,15 +20,15 @@ const (
 	copyBufferBytes = 256 << 10
 
 	// maxWindowBytes is the most that is read ahead for one reader: a full request for each of its connections, and a
-	// quarter more, so that none stands idle while the reader takes what has arrived.
-	maxWindowBytes = MaxReaderDownloads * maxRequestBytes * 5 / 4
+	// third more, so that none stands idle while the reader takes what has arrived.
+	maxWindowBytes = MaxReaderDownloads * maxRequestBytes * 4 / 3
 	// maxWindowChunks bounds the same window where objects are tiny.
 	maxWindowChunks = 1024
 	// windowGrowth times what a reader has consumed is read ahead for it, which bounds the waste if it leaves. A fast
 	// reader has all its connections at work from its third wait on.
 	windowGrowth = 7
-	// maxRequestBytes takes a slow connection 0.8 s, beside which the wait for the first byte is small.
-	maxRequestBytes = 16 << 20
+	// maxRequestBytes takes a slow connection 0.6 s, beside which the wait for the first byte is small.
+	maxRequestBytes = 12 << 20
 	// A chunk of minHalvedBytes to maxHalvedBytes may come in two halves at once. A smaller one has little to gain, and
 	// the second half waits in memory.
 	minHalvedBytes, maxHalvedBytes = 512 << 10, 8 << 20
