@@ -49,6 +49,7 @@ func kafkaSettings() harness.Settings {
 		"group.consumer.assignor.offload.enable":                      "false",
 		"log.initial.task.delay.ms":                                   "86400000",
 		"broker.session.timeout.ms":                                   "600000",
+		"listener.security.protocol.map":                              "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT",
 	}
 	accounts := ""
 	for _, r := range roles() {

@@ -22,6 +22,7 @@ import (
 // The main classes behind the scripts in Kafka's bin folder, below org.apache.kafka.tools.
 const (
 	topics            = "TopicCommand"
+	acls              = "AclCommand"
 	configs           = "ConfigCommand"
 	consumerGroups    = "consumer.group.ConsumerGroupCommand"
 	getOffsets        = "GetOffsetShell"
@@ -65,7 +66,8 @@ func newShell(t *testing.T) shell {
 		replies.Close()
 	})
 	cluster := fixture.StartCluster(t, 3, harness.Options{Settings: harness.Settings{
-		"offsets.topic.num.partitions": "3", "transaction.state.log.num.partitions": "3", "auto.leader.rebalance.enable": "false"}})
+		"offsets.topic.num.partitions": "3", "transaction.state.log.num.partitions": "3", "auto.leader.rebalance.enable": "false",
+		"varve.authorization": "on", "super.users": "User:ANONYMOUS"}})
 	return shell{cluster, t, json.NewEncoder(calls), replies, json.NewDecoder(replies)}
 }
 

@@ -28,7 +28,7 @@ func TestKafkaTools(t *testing.T) {
 		{"cluster", shell.describeCluster}, {"features", shell.describeFeatures}, {"topics", shell.manageTopics},
 		{"configs", shell.changeConfigs}, {"console", shell.useConsoleClients}, {"compression", shell.readEveryCodec},
 		{"groups", shell.resetGroups}, {"reassignment", shell.moveReplicas}, {"perf", shell.runPerfClients},
-		{"transactions", shell.abortHangingTransaction},
+		{"transactions", shell.abortHangingTransaction}, {"acls", shell.manageACLs},
 	} {
 		t.Run(scenario.name, func(t *testing.T) {
 			s.t = t
@@ -50,7 +50,7 @@ func (s shell) describeCluster() {
 	s.expect(metadataQuorum, "describe --status", "^ClusterId: "+id+"$", "^LeaderId: [123]$", `^CurrentVoters: .*"id": 1.*"id": 2.*"id": 3`)
 	replication := s.expect(metadataQuorum, "describe --replication")
 	require.Equal(s.t, [2]int{1, 2}, [2]int{strings.Count(replication, " Leader"), strings.Count(replication, " Follower")})
-	versions := s.expect(brokerAPIVersions, "", `^Fetch\(1\): 4 to 18 \[usable: 18\]`, `^CreateAcls\(30\): UNSUPPORTED`)
+	versions := s.expect(brokerAPIVersions, "", `^Fetch\(1\): 4 to 18 \[usable: 18\]`, `^CreateDelegationToken\(38\): UNSUPPORTED`)
 	require.Equal(s.t, 3, strings.Count(versions, "isFenced: false"))
 }
 
@@ -61,6 +61,17 @@ func (s shell) describeFeatures() {
 	s.expect(features, "upgrade --feature transaction.version=2", "transaction.version was upgraded to 2")
 	s.refused(features, "downgrade --feature transaction.version=1", "transaction.version stays at level 2")
 	s.refused(features, "upgrade --feature share.version=1", `Varve does not have the feature "share.version"`)
+}
+
+func (s shell) manageACLs() {
+	s.expect(acls, "--add --allow-principal User:alice --producer --topic shop. --resource-pattern-type prefixed")
+	s.expect(acls, "--add --allow-principal User:bob --allow-host 10.0.0.1 --consumer --topic shop.orders --group till")
+	s.settle()
+	s.expect(acls, "--list --topic shop.orders --resource-pattern-type match", "name=shop., patternType=PREFIXED",
+		`^\(principal=User:alice, host=\*, operation=WRITE, permissionType=ALLOW\)`, `^\(principal=User:bob, host=10.0.0.1, operation=READ, permissionType=ALLOW\)`)
+	s.expect(acls, "--remove --force --topic shop. --resource-pattern-type prefixed")
+	s.settle()
+	require.NotContains(s.t, s.expect(acls, "--list", "User:bob"), "User:alice")
 }
 
 func (s shell) manageTopics() {
