@@ -1,6 +1,7 @@
 """BROKER CA TOKEN TOPIC: writes records with librdkafka, by OAUTHBEARER over TLS, until it has logged in twice."""
 
 import logging
+import os
 import sys
 import time
 
@@ -17,7 +18,8 @@ class Collector(logging.Handler):
 
 def fail(error: object, _: object = None) -> None:
     if error is not None:
-        sys.exit(str(error))
+        print(error, file=sys.stderr, flush=True)
+        os._exit(1)  # an exception would wait for flush(), which goes on trying
 
 
 log = logging.Logger("librdkafka")
