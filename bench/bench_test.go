@@ -2,10 +2,13 @@ package main
 
 import (
 	"bytes"
+	"context"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -92,6 +95,47 @@ func TestTracesAreSummed(t *testing.T) {
 }
 
 func TestAnUnknownWorkloadIsRefused(t *testing.T) {
-	_, err := choose("CPU, repaly")
+	_, err := choose("CPU, repaly", &pair{})
 	require.ErrorContains(t, err, `no workload " repaly": choose from start, cpu,`)
+}
+
+func TestPlayersTakeTurnsAndWarmUpsAreDropped(t *testing.T) {
+	var order []string
+	player := func(name string) func(context.Context) (int, error) {
+		return func(context.Context) (int, error) {
+			order = append(order, name)
+			return len(order), nil
+		}
+	}
+	results, err := alternate(t.Context(), 1, 2, player("a"), player("b"))
+	require.NoError(t, err)
+	require.Equal(t, []string{"a", "b", "b", "a", "a", "b"}, order)
+	require.Equal(t, [][]int{{4, 5}, {3, 6}}, results)
+}
+
+func TestAStalledBrokerIsChargedForEveryRequestThatWasDue(t *testing.T) {
+	s := schedule{first: time.Now().Add(-time.Minute), interval: time.Second, phase: []time.Duration{0}}
+	waits := newHistogram()
+	for i := range 30 {
+		require.NoError(t, waits.recordSince(s.due(0, i)))
+	}
+	require.GreaterOrEqual(t, waits.at(50), 44_000.0)
+}
+
+func TestResultsAreWrittenAndDrawn(t *testing.T) {
+	dir, waits := t.TempDir(), newHistogram()
+	require.NoError(t, waits.recordSince(time.Now().Add(-time.Second)))
+	rows := versus("bulk", mibPerSecond, [][]float64{{300, 330}, {100, 220}}, func(rate float64) float64 { return rate }, atLeast(2.5))
+	require.NoError(t, writeResults(dir, machine{}, rows, []latency{{"waiting", varveName, []*histogram{waits}}}))
+	read := func(name string) string {
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		require.NoError(t, err)
+		return string(text)
+	}
+	var written struct{ Results []json.RawMessage }
+	require.NoError(t, json.Unmarshal([]byte(read("results.json")), &written))
+	require.JSONEq(t, `{"name": "bulk, Varve over Kafka", "unit": "x", "median": 2.25, "min": 1.5, "max": 3, "rounds": [3, 1.5],
+		"target": "at least 2.5", "verdict": "MISSED"}`, string(written.Results[2]))
+	require.Contains(t, read("throughput.svg"), ">315<")
+	require.Contains(t, read("latency.svg"), ">waiting<")
 }

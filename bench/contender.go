@@ -26,23 +26,27 @@ type contender struct {
 	start func() error
 	// dir holds the files of every member.
 	dir string
+	tls *tlsListener
 }
 
 const varveName, kafkaName = "Varve", "Kafka"
 
 // startVarve runs that many voters.
-func (l *lab) startVarve(nodes int, settings harness.Settings) (*contender, error) {
+func (l *lab) startVarve(nodes int, secured *tlsListener) (*contender, error) {
 	dir, err := l.newFolder()
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := harness.NewCluster(l.binary, dir, nodes, harness.Options{Settings: settings})
+	cluster, err := harness.NewCluster(l.binary, dir, nodes, harness.Options{Settings: secured.settings()})
 	if err != nil {
 		return nil, err
 	}
 	l.later(cluster.Close)
-	c := &contender{name: varveName, start: cluster.Start, dir: dir}
+	c := &contender{name: varveName, start: cluster.Start, dir: dir, tls: secured}
 	for _, node := range cluster.Nodes {
+		if secured != nil {
+			node.Settings["listeners"] = "PLAINTEXT://" + node.Broker() + "," + secured.entry()
+		}
 		c.members = append(c.members, node)
 	}
 	return c, c.start()
@@ -61,40 +65,40 @@ func kafkaJVM(heapMiB int) []string {
 }
 
 // startKafka runs Kafka as its manual says for production. Its heap is touched at once, so that no round pays for that.
-func (l *lab) startKafka(ctx context.Context, nodes int, settings harness.Settings) (*contender, error) {
+func (l *lab) startKafka(ctx context.Context, nodes int, secured *tlsListener) (*contender, error) {
 	heap := productionHeapMiB / nodes
 	if l.quick {
 		heap = scriptHeapMiB / nodes
 	}
-	return l.startKafkaOn(ctx, append(kafkaJVM(heap), "-XX:+AlwaysPreTouch"), nodes, settings)
+	return l.startKafkaOn(ctx, append(kafkaJVM(heap), "-XX:+AlwaysPreTouch"), nodes, secured)
 }
 
-func (l *lab) startKafkaOn(ctx context.Context, jvm []string, nodes int, settings harness.Settings) (*contender, error) {
+func (l *lab) startKafkaOn(ctx context.Context, jvm []string, nodes int, secured *tlsListener) (*contender, error) {
 	dir, err := l.newFolder()
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := harness.StartKafka(ctx, dir, nodes, harness.KafkaOptions{JVMFlags: jvm, Settings: merged(harness.Settings{
+	cluster, err := harness.StartKafka(ctx, dir, nodes, harness.KafkaOptions{JVMFlags: jvm, Listener: secured.entry(), Settings: merged(harness.Settings{
 		// The kernel sizes the buffers, as it does Varve's. Kafka's fixed defaults are small.
 		"socket.send.buffer.bytes": "-1", "socket.receive.buffer.bytes": "-1", "replica.socket.receive.buffer.bytes": "-1",
 		// A deleted topic leaves the page cache before the next round.
 		"log.segment.delete.delay.ms": "100", "log.initial.task.delay.ms": "0",
-	}, settings)})
+	}, secured.settings())})
 	if err != nil {
 		return nil, err
 	}
 	l.later(cluster.Close)
-	c := &contender{name: kafkaName, start: cluster.Start, dir: dir}
+	c := &contender{name: kafkaName, start: cluster.Start, dir: dir, tls: secured}
 	for _, node := range cluster.Nodes {
 		c.members = append(c.members, node)
 	}
 	return c, nil
 }
 
-// startBoth runs a cluster of each with the same settings. One idles while the other is measured.
-func (l *lab) startBoth(ctx context.Context, nodes int, settings harness.Settings) (varve, kafka *contender, err error) {
-	if kafka, err = l.startKafka(ctx, nodes, settings); err == nil {
-		varve, err = l.startVarve(nodes, settings)
+// startBoth runs a cluster of each. One idles while the other is measured.
+func (l *lab) startBoth(ctx context.Context, nodes int) (varve, kafka *contender, err error) {
+	if kafka, err = l.startKafka(ctx, nodes, nil); err == nil {
+		varve, err = l.startVarve(nodes, nil)
 	}
 	return varve, kafka, err
 }
@@ -186,12 +190,4 @@ func each[R any](results []R, figure func(R) float64) (s samples) {
 		s = append(s, figure(r))
 	}
 	return s
-}
-
-// warmUps is how many rounds a JVM gets to compile its hot paths.
-func (l *lab) warmUps() int {
-	if l.quick {
-		return 1
-	}
-	return 3
 }

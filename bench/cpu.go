@@ -70,16 +70,12 @@ type topicRound struct {
 func (r topicRound) delete(ctx context.Context) error { return r.on.drop(ctx, r.topic) }
 
 // measureCPU sends large batches through one node of each contender and through the floor.
-func measureCPU(ctx context.Context, l *lab) ([]row, error) {
-	varve, kafka, err := l.startBoth(ctx, 1, nil)
-	if err != nil {
-		return nil, err
-	}
+func measureCPU(ctx context.Context, l *lab, p *pair) ([]row, error) {
 	floor, err := l.startFloor()
 	if err != nil {
 		return nil, err
 	}
-	passes, err := alternate(ctx, l.warmUps(), l.rounds, varve.party().playing(l.load), kafka.party().playing(l.load), floor.playing(l.load))
+	passes, err := alternate(ctx, l.warmUps(), l.rounds, p.varve.party().playing(l.load), p.kafka.party().playing(l.load), floor.playing(l.load))
 	if err != nil {
 		return nil, err
 	}
@@ -101,11 +97,8 @@ func measureCPU(ctx context.Context, l *lab) ([]row, error) {
 }
 
 // measureCodecs is [measureCPU] for compressed batches, which a broker must expand to check them.
-func measureCodecs(ctx context.Context, l *lab) (rows []row, err error) {
-	varve, kafka, err := l.startBoth(ctx, 1, nil)
-	if err != nil {
-		return nil, err
-	}
+func measureCodecs(ctx context.Context, l *lab, p *pair) ([]row, error) {
+	var rows []row
 	for _, codec := range []struct {
 		name string
 		batch.Codec
@@ -113,7 +106,7 @@ func measureCodecs(ctx context.Context, l *lab) (rows []row, err error) {
 		shape := l.load.shape
 		shape.codec = codec.Codec
 		load := shape.load(l.load.bytes() / 2)
-		passes, err := alternate(ctx, l.warmUps(), l.rounds, varve.party().playing(load), kafka.party().playing(load))
+		passes, err := alternate(ctx, l.warmUps(), l.rounds, p.varve.party().playing(load), p.kafka.party().playing(load))
 		if err != nil {
 			return nil, err
 		}

@@ -28,13 +28,9 @@ func (r crowdRound) perSecond() float64    { return r.requests / r.wall.Seconds(
 func (r crowdRound) perCPUSecond() float64 { return r.requests / r.cpu.Seconds() }
 
 // measureSmallRequests sends one record of 100 bytes in each request, with acks=1.
-func measureSmallRequests(ctx context.Context, l *lab) ([]row, error) {
-	varve, kafka, err := l.startBoth(ctx, 1, nil)
-	if err != nil {
-		return nil, err
-	}
+func measureSmallRequests(ctx context.Context, l *lab, p *pair) ([]row, error) {
 	load := crowdLoad(smallValueBytes, l.load.bytes()/(8<<10))
-	rounds, err := alternate(ctx, 2*l.warmUps(), l.rounds, varve.crowding(load, leaderAck, nil), kafka.crowding(load, leaderAck, nil))
+	rounds, err := alternate(ctx, l.warmUps(), l.rounds, p.varve.crowding(load, leaderAck, nil), p.kafka.crowding(load, leaderAck, nil))
 	if err != nil {
 		return nil, err
 	}
@@ -44,15 +40,11 @@ func measureSmallRequests(ctx context.Context, l *lab) ([]row, error) {
 }
 
 // measureFlushing has every record flushed to disk before it is acknowledged.
-func measureFlushing(ctx context.Context, l *lab) ([]row, error) {
-	varve, kafka, err := l.startBoth(ctx, 1, nil)
-	if err != nil {
-		return nil, err
-	}
+func measureFlushing(ctx context.Context, l *lab, p *pair) ([]row, error) {
 	load := crowdLoad(valueBytes, l.load.bytes()/(32<<10))
-	rounds, err := alternate(ctx, 2*l.warmUps(), l.rounds,
-		varve.crowding(load, allAcks, map[string]*string{"varve.flush.before.ack": new("always")}),
-		kafka.crowding(load, allAcks, map[string]*string{"flush.messages": new("1")}))
+	rounds, err := alternate(ctx, l.warmUps(), l.rounds,
+		p.varve.crowding(load, allAcks, map[string]*string{"varve.flush.before.ack": new("always")}),
+		p.kafka.crowding(load, allAcks, map[string]*string{"flush.messages": new("1")}))
 	if err != nil {
 		return nil, err
 	}

@@ -133,7 +133,7 @@ func (c *busyTopic) pausesAround(ctx context.Context, strike func() error) (befo
 
 // measureKillBesideKafka kills each of three nodes in turn, in Varve and in Kafka, under the same producer.
 func measureKillBesideKafka(ctx context.Context, l *lab) ([]row, error) {
-	varve, kafka, err := l.startBoth(ctx, clusterNodes, nil)
+	varve, kafka, err := l.startBoth(ctx, clusterNodes)
 	if err != nil {
 		return nil, err
 	}

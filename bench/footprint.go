@@ -20,7 +20,7 @@ func measureFootprint(ctx context.Context, l *lab) ([]row, error) {
 			if err != nil {
 				return 0, err
 			}
-			if err := together(ctx, t.produce, t.consume); err != nil {
+			if err := flatOut(ctx, t); err != nil {
 				return 0, err
 			}
 			resident, err := residentBytes(c.pids()[0])

@@ -33,15 +33,16 @@ type workload struct {
 	run  func(context.Context, *lab) ([]row, error)
 }
 
-func workloads() []workload {
+func workloads(shared *pair) []workload {
 	return []workload{
 		{"start", measureStart},
-		{"cpu", measureCPU},
-		{"codecs", measureCodecs},
-		{"tools", measureWithKafkasTools},
-		{"small", measureSmallRequests},
+		shared.on("cpu", measureCPU),
+		shared.on("codecs", measureCodecs),
+		shared.on("small", measureSmallRequests),
+		shared.on("flush", measureFlushing),
+		shared.on("tls", measureTLS),
+		shared.on("tools", measureWithKafkasTools),
 		{"replicated", measureReplicated},
-		{"flush", measureFlushing},
 		{"footprint", measureFootprint},
 		{"tiering", measureTieringCPU},
 		{"replay", measureReplay},
@@ -93,7 +94,8 @@ func run(ctx context.Context, args []string, report, progress io.Writer) error {
 	case *rounds < 1 || *mib < 1:
 		return errors.New("--rounds and --mib must be at least 1")
 	}
-	chosen, err := choose(*only)
+	shared := &pair{}
+	chosen, err := choose(*only, shared)
 	if err != nil {
 		return err
 	}
@@ -105,6 +107,7 @@ func run(ctx context.Context, args []string, report, progress io.Writer) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	defer shared.stop()
 	binary, err := harness.Build()
 	if err != nil {
 		return err
@@ -114,6 +117,7 @@ func run(ctx context.Context, args []string, report, progress io.Writer) error {
 	var latencies []latency
 	var failures error
 	for _, w := range chosen {
+		shared.stopUnlessFor(w.name)
 		began := time.Now()
 		l := &lab{binary: binary, dir: dir, rounds: *rounds, quick: *quick, load: newLoad(int64(*mib) << 20)}
 		measured, err := w.run(ctx, l)
@@ -133,8 +137,8 @@ func run(ctx context.Context, args []string, report, progress io.Writer) error {
 	return errors.Join(failures, printRows(report, rows), writeResults(*out, on, rows, latencies))
 }
 
-func choose(only string) ([]workload, error) {
-	all := workloads()
+func choose(only string, shared *pair) ([]workload, error) {
+	all := workloads(shared)
 	if only == "" {
 		return all, nil
 	}
@@ -151,7 +155,7 @@ func choose(only string) ([]workload, error) {
 
 func workloadNames() string {
 	var names []string
-	for _, w := range workloads() {
+	for _, w := range workloads(&pair{}) {
 		names = append(names, w.name)
 	}
 	return strings.Join(names, ", ")

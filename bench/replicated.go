@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -20,13 +22,15 @@ func (f flow) cpuPerGiB() float64 { return f.cpu.Seconds() * gib / f.bytes }
 
 // measureReplicated finds the peak of three nodes with acks=all, and then their latency at half of Kafka's peak.
 func measureReplicated(ctx context.Context, l *lab) ([]row, error) {
-	varve, kafka, err := l.startBoth(ctx, clusterNodes, nil)
+	varve, kafka, err := l.startBoth(ctx, clusterNodes)
+	if err == nil {
+		err = errors.Join(l.warmUp(ctx, kafka), l.warmUp(ctx, varve))
+	}
 	if err != nil {
 		return nil, err
 	}
 	load := replicatedShape().load(l.load.bytes() / 2)
-	flatOut := func(ctx context.Context, t *topic) error { return together(ctx, t.produce, t.consume) }
-	peaks, err := alternate(ctx, 2*l.warmUps(), l.rounds, varve.flowing(load, flatOut), kafka.flowing(load, flatOut))
+	peaks, err := alternate(ctx, l.warmUps(), l.rounds, varve.flowing(load, flatOut), kafka.flowing(load, flatOut))
 	if err != nil {
 		return nil, err
 	}
@@ -57,10 +61,12 @@ func measureReplicated(ctx context.Context, l *lab) ([]row, error) {
 		versus("three nodes: end-to-end p99", "ms", waits, func(h *histogram) float64 { return h.at(99) }, atMost(0.5))), nil
 }
 
-// flowing returns a player for [alternate], which runs traffic on a new topic with a minimum ISR of two.
+func flatOut(ctx context.Context, t *topic) error { return together(ctx, t.produce, t.consume) }
+
+// flowing returns a player for [alternate], which runs traffic on a new topic whose minimum ISR is a majority.
 func (c *contender) flowing(load *load, traffic func(context.Context, *topic) error) func(context.Context) (flow, error) {
 	return func(ctx context.Context) (flow, error) {
-		t, err := c.createTopic(ctx, load, map[string]*string{"min.insync.replicas": new("2")})
+		t, err := c.createTopic(ctx, load, map[string]*string{"min.insync.replicas": new(strconv.Itoa(len(c.members)/2 + 1))})
 		if err != nil {
 			return flow{}, err
 		}

@@ -29,6 +29,8 @@ type topic struct {
 	broker, name string
 	replicas     int
 	load         *load
+	// dial opens the connections that carry records.
+	dial func(broker string) (*link, error)
 	// from is the batch of the load at which produce and consume begin.
 	from int
 }
@@ -40,7 +42,7 @@ func createTopic(ctx context.Context, broker string, load *load, settings map[st
 
 // createReplicatedTopic returns once every partition has a leader that answers.
 func createReplicatedTopic(ctx context.Context, broker string, replicas int, load *load, settings map[string]*string) (*topic, error) {
-	t := &topic{broker: broker, name: "bench-" + rand.Text()[:8], replicas: replicas, load: load}
+	t := &topic{broker: broker, name: "bench-" + rand.Text()[:8], replicas: replicas, load: load, dial: dial}
 	if err := t.administer(func(admin *kadm.Client) error {
 		_, err := admin.CreateTopic(ctx, int32(load.partitions), int16(replicas), settings, t.name)
 		return err

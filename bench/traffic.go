@@ -30,7 +30,7 @@ func (t *topic) eachLeader(ctx context.Context, do func(context.Context, *link, 
 	group, ctx := errgroup.WithContext(ctx)
 	for _, r := range routes {
 		group.Go(func() error {
-			conn, err := dial(r.broker)
+			conn, err := t.dial(r.broker)
 			if err != nil {
 				return err
 			}
