@@ -115,6 +115,9 @@ func (c *conn) logIn(header wire.Header, request kmsg.Request) error {
 	if _, refused := errors.AsType[*auth.Refusal](err); refused {
 		resp.ErrorCode = kerr.SaslAuthenticationFailed.Code
 		resp.ErrorMessage = new("Authentication failed: invalid credentials for SASL mechanism " + c.login.mechanism)
+		if c.login.mechanism == settings.OAuthBearer { // clients look for RFC 7628's status, which Kafka gives here
+			resp.ErrorMessage = new(`{"status":"invalid_token"}`)
+		}
 	} else if err != nil {
 		return err // without a verdict, which clients would take as final
 	}

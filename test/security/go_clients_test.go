@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"net"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -69,6 +70,7 @@ func TestGoClients(t *testing.T) {
 			if err := client.Ping(fixture.Context(t)); err != nil {
 				// A refused certificate is told after the handshake, so the client may meet a closed connection first.
 				require.Equal(t, a.want, judge(err.Error(), "SASL_AUTHENTICATION_FAILED", "tls: |connection reset|broken pipe"))
+				require.Equal(t, a.token != "", strings.Contains(err.Error(), "invalid_token"))
 				return
 			}
 			require.Equal(t, admitted, a.want)
