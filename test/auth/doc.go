@@ -1,0 +1,2 @@
+// Package auth tests logins, users and the audit log from outside.
+package auth
