@@ -14,6 +14,8 @@ import (
 )
 
 const (
+	// defaultBatchBytes is for a producer that may not read the topic's settings. It is what a topic takes by default.
+	defaultBatchBytes = 1 << 20
 	// maxLineBytes keeps a line inside the largest request that a broker takes by default.
 	maxLineBytes = 64 << 20
 	// maxBufferedBytes is how far reading may run ahead of acknowledgements.
@@ -72,11 +74,12 @@ func (p *topicProduce) connect(s *session, name string) (*kgo.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	current, _, err := s.topicSettings(name)
-	if err != nil {
+	batchBytes := defaultBatchBytes
+	if current, _, err := s.topicSettings(name); err == nil {
+		batchBytes, _ = strconv.Atoi(current["max.message.bytes"])
+	} else if !errors.Is(err, kerr.TopicAuthorizationFailed) {
 		return nil, err
 	}
-	batchBytes, _ := strconv.Atoi(current["max.message.bytes"])
 	options := []kgo.Opt{
 		kgo.DefaultProduceTopic(name), kgo.RecordDeliveryTimeout(requestTimeout), kgo.AllowIdempotentProduceCancellation(),
 		kgo.MaxBufferedBytes(maxBufferedBytes), kgo.ProducerBatchMaxBytes(int32(min(max(batchBytes, minBatchBytes), maxLineBytes))),
