@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -106,8 +107,12 @@ func (s *keySource) read(ctx context.Context) (jwt.Keyfunc, error) {
 		return nil, err
 	}
 	defer body.Close()
+	content, err := io.ReadAll(io.LimitReader(body, maxKeySetBytes))
+	if err != nil {
+		return nil, err
+	}
 	var published jwkset.JWKSMarshal
-	if err := json.NewDecoder(io.LimitReader(body, maxKeySetBytes)).Decode(&published); err != nil {
+	if err := json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &published); err != nil {
 		return nil, fmt.Errorf("it is not JSON of at most %d bytes: %w", maxKeySetBytes, err)
 	}
 	if published.Keys == nil {

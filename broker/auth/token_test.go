@@ -34,7 +34,7 @@ func publish(t *testing.T, file, id string) *ecdsa.PrivateKey {
 	point, err := key.PublicKey.Bytes()
 	require.NoError(t, err)
 	spell := base64.RawURLEncoding.EncodeToString
-	require.NoError(t, os.WriteFile(file, fmt.Appendf(nil, `{"keys": [{"kty": "future", "kid": "odd"}, {"kty": "oct", "kid": "shared", "k": %q},
+	require.NoError(t, os.WriteFile(file, fmt.Appendf([]byte("\ufeff"), `{"keys": [{"kty": "future", "kid": "odd"}, {"kty": "oct", "kid": "shared", "k": %q},
 		{"kty": "EC", "crv": "P-256", "kid": %q, "x": %q, "y": %q}]}`, spell([]byte("shared")), id, spell(point[1:33]), spell(point[33:])), 0o600))
 	return key
 }
