@@ -53,6 +53,15 @@ func TestManagingUsers(t *testing.T) {
 			`User:admin Deletions( Name="alice" Mechanism=1 ) Deletions( Name="alice" Mechanism=2 ) ok`)
 	})
 
+	t.Run("a tenant needs only a producer's and a consumer's ACLs for those verbs", func(t *testing.T) {
+		mustVarve(t, node, harness.AdminPassword, "user", "create", "tenant")
+		fixture.CreateTopic(t, node, "orders", 1, nil)
+		mustVarve(t, node, "", "acl", "add", "--principal", "tenant", "--producer", "--topic", "orders")
+		mustVarve(t, node, "", "acl", "add", "--principal", "tenant", "--consumer", "--topic", "orders", "--group", "g")
+		mustVarve(t, node, "hello\n", "topic", "produce", "orders", "--user", "tenant")
+		require.Contains(t, mustVarve(t, node, "", "topic", "consume", "orders", "--from", "start", "--count", "1", "--user", "tenant"), "hello")
+	})
+
 	t.Run("by the requests", func(t *testing.T) {
 		_, err := fixture.Admin(t, node).AlterUserSCRAMs(fixture.Context(t), nil, []kadm.UpsertSCRAM{{User: "carol", Mechanism: kadm.ScramSha512, Iterations: 8192, Password: "pw"}})
 		require.NoError(t, err)
