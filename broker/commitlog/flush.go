@@ -69,10 +69,14 @@ func (l *Log) sync(dirty []*logSegment, newFiles bool) error {
 }
 
 func (l *Log) syncFolders() error {
-	if err := l.folder.fs.SyncDir(l.dir); err != nil {
+	if err := l.folder.fs.SyncDir(l.dir); err != nil || !l.newFolder.Load() {
 		return err
 	}
-	return l.folder.fs.SyncDir(l.folder.dir)
+	err := l.folder.fs.SyncDir(l.folder.dir)
+	if err == nil {
+		l.newFolder.Store(false)
+	}
+	return err
 }
 
 // Checkpoint flushes the log and writes the summaries that are owed, which bounds what recovery has to read and

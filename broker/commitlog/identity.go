@@ -78,7 +78,7 @@ func (f *Folder) CheckNode(node kafka.NodeID) error {
 }
 
 // Claim binds a new folder to a cluster and node, and refuses one that is another's. It durably withdraws the mark
-// of a clean stop, so it must come before any write to a log.
+// of a clean stop, and makes the logs' folders durable, so it must come before any write to a log.
 func (f *Folder) Claim(cluster string, node kafka.NodeID) error {
 	if err := f.CheckNode(node); err != nil {
 		return err

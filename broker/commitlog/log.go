@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"varve/wire/batch"
@@ -27,6 +28,9 @@ type Log struct {
 	// flushing is held across a flush, so that those who wait share the next one.
 	flushing sync.Mutex
 	marks    marksFile
+	// newFolder says that the log's own folder is not yet durable. One that was there at the start has been since
+	// [Folder.Claim].
+	newFolder atomic.Bool
 
 	mu sync.Mutex
 	contents
@@ -223,6 +227,7 @@ func (l *Log) makeFolder() error {
 		return err
 	}
 	l.onDisk, l.newFiles = true, true
+	l.newFolder.Store(true)
 	return nil
 }
 
