@@ -73,9 +73,12 @@ func (s *Server) deleteTopics(c *call, req *kmsg.DeleteTopicsRequest) kmsg.Respo
 }
 
 // authorizeDeletion tells a client nothing of a topic that it may not describe: not whether its name is taken, nor
-// which name goes with which id.
+// which name goes with which id. As in Kafka, the right to delete is enough for one that gives the id.
 func (s *Server) authorizeDeletion(c *call, target kmsg.DeleteTopicsRequestTopic, d deletion) deletion {
 	if d.name == nil || errors.Is(d.err, kerr.InvalidRequest) || c.mayOnCluster(toDeleteInCluster) {
+		return d
+	}
+	if target.Topic == nil && c.may(toDeleteTopic, *d.name) {
 		return d
 	}
 	if err := s.authorize(c, toDescribeTopic, *d.name); err != nil {
