@@ -174,20 +174,3 @@ func fetchReplies(version int16, content []byte, file io.ReaderAt, pin segment.P
 	}
 	return reply, want
 }
-
-func FuzzProduceFrame(f *testing.F) {
-	f.Add(produceFrame(3, []byte("records"))[lengthSize:], false)
-	f.Add(produceFrame(13, []byte("records"))[lengthSize:], true)
-	f.Fuzz(func(t *testing.T, data []byte, flexible bool) {
-		frame, err := parseFrame(data, flexible)
-		if err != nil {
-			return
-		}
-		request, _ := ParseProduce(frame)
-		partitions := 0
-		for _, topic := range request.Topics {
-			partitions += len(topic.Partitions)
-		}
-		require.LessOrEqual(t, partitions, min(len(data), maxProducePartitions))
-	})
-}

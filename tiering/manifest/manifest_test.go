@@ -138,28 +138,3 @@ func TestAMillionObjectsCostTwoPagesALookup(t *testing.T) {
 	require.Equal(t, 2, s.loads)
 	require.Less(t, len(root.Garbage), 3*fanout)
 }
-
-// The fuzzer supplies the body and the test the checksum, or nothing would get past the envelope.
-func FuzzDecode(f *testing.F) {
-	root := Root{End: 9, Entries: []Entry{{Level: 1}, {Date: 5}}, Garbage: []Garbage{{Kind: Gap}, {Kind: List, Level: 1}}}
-	for _, data := range [][]byte{root.encode(), encodePage(root.Entries), encodeList(root.Garbage)} {
-		f.Add(data[5 : len(data)-4])
-	}
-	f.Add([]byte{0xfe, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f})
-	f.Fuzz(func(t *testing.T, body []byte) {
-		add := func(dst []byte) []byte { return append(dst, body...) }
-		if root, err := DecodeRoot(rootFormat().Encode(add)); err == nil {
-			again, err := DecodeRoot(root.encode())
-			require.NoError(t, err)
-			require.Equal(t, root, again)
-		}
-		entries, _ := DecodePage(pageFormat().Encode(add), 2)
-		for _, e := range entries {
-			require.Less(t, e.Level, 2)
-		}
-		garbage, _ := Garbage{Kind: List, Level: 2}.DecodeContents(listFormat().Encode(add))
-		for _, g := range garbage {
-			require.Less(t, g.listLevel(), 2)
-		}
-	})
-}

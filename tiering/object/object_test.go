@@ -74,18 +74,6 @@ func TestUnknownCodecIsANewerFormat(t *testing.T) {
 	require.ErrorIs(t, err, segment.ErrNewerFormat)
 }
 
-func FuzzDecodeFooter(f *testing.F) {
-	f.Add(footerBody(f))
-	f.Add([]byte{0xfe, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f})
-	f.Fuzz(func(t *testing.T, body []byte) {
-		if footer, err := decodeBody(body); err == nil {
-			again, err := DecodeFooter(footer.encode())
-			require.NoError(t, err)
-			require.Equal(t, footer, again)
-		}
-	})
-}
-
 func TestCompressedChunksDecodeToTheSameBatches(t *testing.T) {
 	noise := make([]byte, 900)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)

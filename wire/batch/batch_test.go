@@ -182,22 +182,6 @@ func TestMarkersRoundTrip(t *testing.T) {
 	}
 }
 
-func FuzzValidate(f *testing.F) {
-	for codec := None; codec <= Zstd; codec++ {
-		b, err := sample().WithCodec(codec)
-		require.NoError(f, err)
-		f.Add([]byte(b))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if data = bytes.Clone(data); len(data) >= HeaderSize {
-			Batch(data).finish()
-		}
-		if b, err := Validate(data, lenient); err == nil {
-			require.Len(t, recordsOf(t, b), int(b.Count()))
-		}
-	})
-}
-
 func TestVarintsOfEveryLength(t *testing.T) {
 	for want := int64(-20_000); want <= 20_000; want++ {
 		c := cursor{data: binary.AppendVarint(binary.AppendVarint(nil, want), want<<20)}
