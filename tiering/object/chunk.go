@@ -52,7 +52,7 @@ func (c *Chunk) check() error {
 	} else if c.Codec != Uncompressed {
 		return fmt.Errorf("a chunk has codec %d: %w", c.Codec, segment.ErrNewerFormat)
 	}
-	if !possible || c.Len <= 0 || c.Index.End <= c.Index.Start {
+	if !possible || c.Len <= 0 || c.Pos+c.Len < c.Pos || c.Index.End <= c.Index.Start {
 		return errors.New("segment footer describes an impossible chunk")
 	}
 	return nil

@@ -76,6 +76,9 @@ func DecodeFooter(data []byte) (*Footer, error) {
 			return c
 		})
 		f.Producers, f.Epochs, f.Aborts = Span{pos, r.Varlong()}, segment.DecodeEpochs(r), segment.DecodeAborts(r)
+		if f.Producers.Len < 0 || pos+f.Producers.Len < pos {
+			segment.Reject(r)
+		}
 	})
 	if err = errors.Join(err, fault); err != nil {
 		return nil, err

@@ -31,9 +31,16 @@ const (
 const (
 	// MaxDecompressedBytes bounds the records of one batch. A larger one is refused with MESSAGE_TOO_LARGE.
 	MaxDecompressedBytes = 64 << 20
-	// maxPooledBytes keeps one rare large batch from pinning its buffer in the pool.
-	maxPooledBytes = 4 << 20
+	// The buffer for a batch's records starts at firstBufferBytes and grows by bufferGrowth. The steps are large, so that
+	// a batch that reaches the limit has left little garbage on the way.
+	firstBufferBytes = 128 << 10
+	bufferGrowth     = 8
+	// UsualDecompressedBytes is the largest of those steps that ordinary batches reach. A larger buffer is not pooled.
+	UsualDecompressedBytes = firstBufferBytes * bufferGrowth * bufferGrowth
 )
+
+// zstdBlockBytes is the most that one block of a zstd frame holds.
+const zstdBlockBytes = 128 << 10
 
 var errTooLarge = errors.New("too large")
 
@@ -49,23 +56,24 @@ var decompressors = sync.Pool{New: func() any { return new(decompressor) }}
 type decompressor struct {
 	limit  int
 	source bytes.Reader
-	plain  bytes.Buffer
-	gzip   gzip.Reader
-	lz4    *lz4.Reader
-	zstd   *zstd.Decoder
+	plain  []byte
+	// probe tells whether anything follows a full buffer.
+	probe [1]byte
+	gzip  gzip.Reader
+	lz4   *lz4.Reader
+	zstd  *zstd.Decoder
 }
 
 func (d *decompressor) release() {
 	d.source.Reset(nil)
-	if d.plain.Cap() <= maxPooledBytes {
+	if cap(d.plain) <= UsualDecompressedBytes {
 		decompressors.Put(d)
 	}
 }
 
 // decompress returns bytes that are valid until release.
 func (d *decompressor) decompress(codec Codec, compressed []byte, limit int) ([]byte, error) {
-	d.limit = limit
-	d.plain.Reset()
+	d.limit, d.plain = limit, d.plain[:0]
 	d.source.Reset(compressed)
 	var err error
 	switch codec {
@@ -86,30 +94,70 @@ func (d *decompressor) decompress(codec Codec, compressed []byte, limit int) ([]
 	default:
 		return nil, kafka.Errorf(kerr.CorruptMessage, "batch names the unknown codec %d", codec)
 	}
-	if errors.Is(err, errTooLarge) || errors.Is(err, zstd.ErrDecoderSizeExceeded) || d.plain.Len() > limit {
+	if errors.Is(err, errTooLarge) || len(d.plain) > limit {
 		return nil, kafka.Errorf(kerr.MessageTooLarge, "batch decompresses to more than the limit of %d bytes", limit)
 	}
 	if err != nil {
 		return nil, kafka.Errorf(kerr.CorruptMessage, "batch does not decompress: %v", err)
 	}
-	return d.plain.Bytes(), nil
+	return d.plain, nil
 }
 
-func (d *decompressor) drain(r io.Reader) error {
-	_, err := d.plain.ReadFrom(io.LimitReader(r, int64(d.limit)+1))
+// reserve makes the buffer hold size bytes in all.
+func (d *decompressor) reserve(size int) error {
+	if size > d.limit {
+		return errTooLarge
+	}
+	if size > cap(d.plain) {
+		step := firstBufferBytes
+		for step < size {
+			step *= bufferGrowth
+		}
+		d.plain = append(make([]byte, 0, min(step, d.limit)), d.plain...)
+	}
+	return nil
+}
+
+func (d *decompressor) drain(r io.Reader) (err error) {
+	for n := 0; err == nil; {
+		if len(d.plain) < cap(d.plain) {
+			n, err = r.Read(d.plain[len(d.plain):cap(d.plain)])
+			d.plain = d.plain[:len(d.plain)+n]
+		} else if n, err = r.Read(d.probe[:]); n > 0 {
+			if full := d.reserve(len(d.plain) + n); full != nil {
+				return full
+			}
+			d.plain = append(d.plain, d.probe[0])
+		}
+	}
+	if err == io.EOF { //nolint:errorlint // a wrapped one is a stream that was cut short
+		return nil
+	}
 	return err
 }
 
+// unzstd starts again with a larger buffer when one is too small, because a frame need not state its size.
 func (d *decompressor) unzstd(compressed []byte) (err error) {
 	if d.zstd == nil {
-		d.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxDecompressedBytes))
+		d.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxDecompressedBytes), zstd.WithDecodeAllCapLimit(true))
 		if err != nil {
 			return err
 		}
 	}
-	plain, err := d.zstd.DecodeAll(compressed, d.plain.AvailableBuffer())
-	d.plain = *bytes.NewBuffer(plain)
-	return err
+	for size := 1; ; size = cap(d.plain) + 1 {
+		if err := d.reserve(size); err != nil {
+			return err
+		}
+		plain, err := d.zstd.DecodeAll(compressed, d.plain)
+		if err == nil {
+			d.plain = plain
+			return nil
+		}
+		// The decoder has no error of its own for running out of room within a block.
+		if !errors.Is(err, zstd.ErrDecoderSizeExceeded) && len(plain)+zstdBlockBytes < cap(d.plain) {
+			return err
+		}
+	}
 }
 
 // unsnappy takes a bare block, as librdkafka sends, or Java's framed blocks.
@@ -135,11 +183,11 @@ func (d *decompressor) unsnappyBlock(block []byte) error {
 	if err != nil {
 		return err
 	}
-	if size > d.limit-d.plain.Len() {
-		return errTooLarge
+	at := len(d.plain)
+	if err := d.reserve(at + size); err != nil {
+		return err
 	}
-	d.plain.Grow(size)
-	plain, err := snappy.DecodeStrict(d.plain.AvailableBuffer()[:size], block)
-	d.plain.Write(plain)
+	d.plain = d.plain[:at+size]
+	_, err = snappy.DecodeStrict(d.plain[at:], block)
 	return err
 }

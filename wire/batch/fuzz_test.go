@@ -25,6 +25,11 @@ func FuzzBatch(f *testing.F) {
 	block := snappy.Encode(nil, sample()[HeaderSize:])
 	framed := append([]byte(flagged(int16(Snappy))[:HeaderSize]), xerialMagic+"\x00\x00\x00\x01\x00\x00\x00\x01"...)
 	f.Add(append(binary.BigEndian.AppendUint32(framed, uint32(len(block))), block...), uint8(None))
+	for codec := Gzip; codec <= Zstd; codec++ {
+		bomb, err := Build(Record{Value: make([]byte, 32<<20)}).WithCodec(codec)
+		require.NoError(f, err)
+		f.Add([]byte(bomb[:min(len(bomb), 8<<10)]), uint8(None))
+	}
 	f.Add([]byte(BuildMarker(3, 1, Marker{Commit: true}, 50)), uint8(None))
 
 	rules := lenient
@@ -42,7 +47,7 @@ func FuzzBatch(f *testing.F) {
 		}
 		var b Batch
 		var err error
-		wiretest.AllocatesAtMost(t, codecState+6*rules.MaxDecompressedBytes, func() { b, err = Validate(data, rules) })
+		wiretest.AllocatesAtMost(t, codecState+3*rules.MaxDecompressedBytes, func() { b, err = Validate(data, rules) })
 		if err != nil {
 			require.ErrorAs(t, err, new(*kerr.Error))
 			return

@@ -53,6 +53,9 @@ func (f Format) Decode(data []byte, readBody func(r *kbin.Reader)) error {
 	return nil
 }
 
+// Reject makes [Format.Decode] report as malformed a body whose numbers cannot be true.
+func Reject(r *kbin.Reader) { r.Span(-1) }
+
 // AppendNumbers encodes each number as a zigzag varint, for [kbin.Reader.Varlong] to read.
 func AppendNumbers(dst []byte, numbers ...int64) []byte {
 	for _, n := range numbers {

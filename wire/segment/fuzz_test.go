@@ -52,6 +52,8 @@ func FuzzSnapshot(f *testing.F) {
 		file = append(file, b...)
 	}
 	f.Add(seed.appendTo(nil), file, int64(1))
+	seed.index.entries[2].pos = 1 << 40
+	f.Add(seed.appendTo(nil), file, int64(1))
 	f.Add(append(AppendNumbers(nil, 0, 0, 0, 0), wiretest.HugeCount()...), []byte{}, int64(0))
 
 	f.Fuzz(func(t *testing.T, body, file []byte, at int64) {

@@ -168,13 +168,19 @@ func (x *Index) AppendTo(dst []byte) []byte {
 	return dst
 }
 
-// DecodeIndex reads what [Index.AppendTo] wrote.
+// DecodeIndex reads what [Index.AppendTo] wrote. It rejects positions that do not rise within the run.
 func DecodeIndex(r *kbin.Reader) Index {
 	x := Index{Extent: DecodeExtent(r)}
 	e := x.entry(0)
 	x.entries = DecodeList(r, func() entry {
-		e = entry{e.offset + kafka.Offset(r.Varlong()), e.pos + r.Varlong(), e.maxTimestamp + r.Varlong()}
+		before := e
+		if e = (entry{e.offset + kafka.Offset(r.Varlong()), e.pos + r.Varlong(), e.maxTimestamp + r.Varlong()}); e.pos <= before.pos {
+			Reject(r)
+		}
 		return e
 	})
+	if e.pos > x.Size {
+		Reject(r)
+	}
 	return x
 }
