@@ -67,17 +67,17 @@ func TestTopicRequestsAreRefusedWithKafkasCodes(t *testing.T) {
 			require.ErrorIs(t, err, code, spec.Name)
 		}
 	}
-	require.ErrorIs(t, n.CreatePartitions(ctx, "a.b", 2, nil, false), kerr.InvalidPartitions)
-	require.ErrorIs(t, n.CreatePartitions(ctx, "a.b", 4, [][]kafka.NodeID{{1}}, false), kerr.InvalidReplicaAssignment)
-	require.ErrorIs(t, n.CreatePartitions(ctx, "none", 4, nil, false), kerr.UnknownTopicOrPartition)
+	require.ErrorIs(t, n.CreatePartitions(ctx, "a.b", 2, nil, model.Ceilings{}, false), kerr.InvalidPartitions)
+	require.ErrorIs(t, n.CreatePartitions(ctx, "a.b", 4, [][]kafka.NodeID{{1}}, model.Ceilings{}, false), kerr.InvalidReplicaAssignment)
+	require.ErrorIs(t, n.CreatePartitions(ctx, "none", 4, nil, model.Ceilings{}, false), kerr.UnknownTopicOrPartition)
 	require.ErrorIs(t, n.DeleteTopic(ctx, kafka.NewTopicID()), kerr.UnknownTopicID)
 
 	topic, err := n.CreateTopic(ctx, TopicSpec{Name: "t", Partitions: 5, ReplicationFactor: 1, ValidateOnly: true})
 	require.NoError(t, err)
 	require.EqualValues(t, 5, topic.Partitions)
-	require.NoError(t, n.CreatePartitions(ctx, "a.b", 4, nil, true))
+	require.NoError(t, n.CreatePartitions(ctx, "a.b", 4, nil, model.Ceilings{}, true))
 	require.Equal(t, 2, n.Image().PartitionCount())
-	require.NoError(t, n.CreatePartitions(ctx, "a.b", 4, nil, false))
+	require.NoError(t, n.CreatePartitions(ctx, "a.b", 4, nil, model.Ceilings{}, false))
 	require.Equal(t, 4, n.Image().PartitionCount())
 }
 

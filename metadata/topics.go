@@ -21,6 +21,7 @@ type TopicSpec struct {
 	// Assignment lists each partition's replicas, by partition index.
 	Assignment   [][]kafka.NodeID
 	Config       map[string]string
+	Ceilings     model.Ceilings
 	ValidateOnly bool
 }
 
@@ -40,6 +41,9 @@ func (s *Store) CreateTopic(ctx context.Context, spec TopicSpec) (*model.Topic, 
 		}
 		spec.Partitions = len(assignment)
 		txn, err = model.CreateTopic(image, topic, assignment, s.control.PolicyOf(image, &topic).MinISR)
+		if err == nil {
+			err = spec.Ceilings.Guard(&txn, image, spec.Name, len(assignment))
+		}
 		return unless(spec.ValidateOnly, txn), err
 	})
 	if err != nil {
@@ -71,7 +75,7 @@ func topicNamed(image *model.Image, name string) (*model.Topic, error) {
 }
 
 // CreatePartitions raises a topic's partition count to total. An assignment, unless nil, lists the new partitions' replicas.
-func (s *Store) CreatePartitions(ctx context.Context, name string, total int, assignment [][]kafka.NodeID, validateOnly bool) error {
+func (s *Store) CreatePartitions(ctx context.Context, name string, total int, assignment [][]kafka.NodeID, ceilings model.Ceilings, validateOnly bool) error {
 	return s.administer(ctx, func(image *model.Image) (txn model.Txn, err error) {
 		topic, err := topicNamed(image, name)
 		if err != nil {
@@ -91,6 +95,9 @@ func (s *Store) CreatePartitions(ctx context.Context, name string, total int, as
 			return txn, kafka.Errorf(kerr.InvalidReplicaAssignment, "the assignment must list %d partitions of %d replicas each", count, factor)
 		}
 		txn, err = model.AddPartitions(image, topic, replicas, s.control.PolicyOf(image, topic).MinISR)
+		if err == nil {
+			err = ceilings.Guard(&txn, image, name, count)
+		}
 		return unless(validateOnly, txn), err
 	})
 }

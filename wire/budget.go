@@ -1,92 +1,44 @@
 package wire
 
 import (
+	"bufio"
 	"context"
 	"math/bits"
-	"slices"
-	"sort"
 	"sync"
-
-	"golang.org/x/sync/semaphore"
 )
 
 // Budget bounds the memory that requests hold across all connections, and pools their buffers.
-// The smallest waiting request goes first, so a crowd of huge claims cannot hold up ordinary ones.
 type Budget struct {
-	total   int64
+	// frames is for the bytes of large requests. work is for what requests become once they are decoded, and unread
+	// for replies that the client has yet to take.
+	frames, work, unread *allowance
+	// maxDecoded is the longest request that is decoded.
+	maxDecoded int64
+
 	buffers [bits.UintSize]sync.Pool // by the base-2 logarithm of their size
-	// decoding bounds, apart from the frames, what kmsg may be allocating for large requests at one moment.
-	decoding *semaphore.Weighted
-
-	mu      sync.Mutex
-	used    int64
-	waiters []*waiter // by rising size
+	readers sync.Pool                // of *bufio.Reader
 }
 
-type waiter struct {
-	size    int64
-	granted chan struct{}
+// NewBudget returns a budget of total bytes for frames, as many for decoded requests and half as many for replies, or less
+// if the process may use only so much memory. A single request larger than that runs alone.
+func NewBudget(total, memory int64) *Budget {
+	total = min(total, memory/memoryShare)
+	b := &Budget{frames: newAllowance(total), work: newAllowance(total), unread: newAllowance(total / 2)}
+	b.maxDecoded = memory / memoryShare / decodeAmplification
+	b.readers.New = func() any { return bufio.NewReaderSize(nil, bufferSize) }
+	return b
 }
 
-// NewBudget returns a budget of total bytes. A single request larger than that runs alone.
-func NewBudget(total int64) *Budget {
-	return &Budget{total: total, decoding: semaphore.NewWeighted(total)}
-}
+// Used is the number of bytes that frames now hold.
+func (b *Budget) Used() int64 { return b.frames.inUse() }
 
-// Used is the number of bytes now held.
-func (b *Budget) Used() int64 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.used
-}
-
-func (b *Budget) contended() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return len(b.waiters) > 0
-}
-
-func (b *Budget) acquire(ctx context.Context, size int64) error {
-	size = min(size, b.total)
-	b.mu.Lock()
-	if b.used+size <= b.total {
-		b.used += size
-		b.mu.Unlock()
-		return nil
-	}
-	w := &waiter{size: size, granted: make(chan struct{})}
-	b.waiters = slices.Insert(b.waiters, sort.Search(len(b.waiters), func(i int) bool { return b.waiters[i].size > size }), w)
-	b.mu.Unlock()
-
-	select {
-	case <-w.granted:
-		return nil
-	case <-ctx.Done():
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if i := slices.Index(b.waiters, w); i >= 0 {
-		b.waiters = slices.Delete(b.waiters, i, i+1)
-		return ctx.Err()
-	}
-	return nil
-}
-
-func (b *Budget) release(size int64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.used -= min(size, b.total)
-	for len(b.waiters) > 0 && b.used+b.waiters[0].size <= b.total {
-		b.used += b.waiters[0].size
-		close(b.waiters[0].granted)
-		b.waiters = slices.Delete(b.waiters, 0, 1)
-	}
-}
+// Working is the number of bytes that decoded requests and unread replies now hold.
+func (b *Budget) Working() int64 { return b.work.inUse() + b.unread.inUse() }
 
 // lease returns a buffer of size bytes, charged at its capacity.
-func (b *Budget) lease(ctx context.Context, size int) (*[]byte, error) {
+func (b *Budget) lease(ctx context.Context, c *claim, size int, doubtful bool) (*[]byte, error) {
 	class := bits.Len(uint(size - 1))
-	if err := b.acquire(ctx, 1<<class); err != nil {
+	if err := b.frames.acquire(ctx, c, 1<<class, doubtful); err != nil {
 		return nil, err
 	}
 	buffer, ok := b.buffers[class].Get().(*[]byte)
@@ -97,8 +49,7 @@ func (b *Budget) lease(ctx context.Context, size int) (*[]byte, error) {
 	return buffer, nil
 }
 
-func (b *Budget) giveBack(buffer *[]byte) {
-	size := cap(*buffer)
-	b.buffers[bits.Len(uint(size-1))].Put(buffer)
-	b.release(int64(size))
+func (b *Budget) giveBack(c *claim, buffer *[]byte) {
+	b.buffers[bits.Len(uint(cap(*buffer)-1))].Put(buffer)
+	b.frames.shrink(c, 0)
 }

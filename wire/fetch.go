@@ -15,8 +15,9 @@ const FirstFetchByID = 13
 
 // FetchResponse is a Fetch reply of version 4 or later whose records are still in their files.
 type FetchResponse struct {
-	ErrorCode int16
-	SessionID int32
+	ThrottleMillis int32
+	ErrorCode      int16
+	SessionID      int32
 	// Neighbours of one topic are sent under one entry for it.
 	Partitions []FetchPartition
 	// Brokers locates the leaders that Partitions name.
@@ -52,7 +53,7 @@ type FetchPartition struct {
 func (w *Writer) FetchReply(h Header, response *FetchResponse) {
 	start := w.begin(h)
 	e := fetchEncoder{w, h}
-	e.int32(0) // throttle time
+	e.int32(response.ThrottleMillis)
 	if h.Version >= 7 {
 		w.buffer = kbin.AppendInt16(w.buffer, response.ErrorCode)
 		e.int32(response.SessionID)

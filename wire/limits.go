@@ -9,6 +9,24 @@ const (
 
 	// decodeAmplification is the most memory that kmsg was seen to allocate for one byte of a request.
 	decodeAmplification = 96
+	// ItemBytes is about what one topic, partition or name of a request takes while it is handled and answered.
+	ItemBytes = 512
+	// A request is refused if it has more than maxUnknownTags tagged fields that no version of it defines, or if it lists
+	// more than maxShortItems items beyond one for every minItemBytes of its length. No client sends such.
+	maxUnknownTags = 1024
+	maxShortItems  = 4096
+	minItemBytes   = 3
+
+	// Under a memory limit, frames get one part in memoryShare of it, and decoded requests another.
+	memoryShare = 6
+	// maxFreeBytes is what a decoded request or a reply may take without being charged.
+	maxFreeBytes = 32 << 10
+	// A request that takes more than one part in ordinaryShare of the budget is served after those that take less.
+	ordinaryShare = 256
+	// holdGrace is how long a request or reply is safe from being evicted for one that waits.
+	holdGrace = time.Second
+	// restAfter is how long a silent connection keeps its buffers.
+	restAfter = time.Second
 
 	// maxProducePartitions is the most topics, and the most partitions, in one Produce request. More closes the
 	// connection.
@@ -27,5 +45,5 @@ const (
 	minSendfileBytes = 4 << 10
 
 	// maxIdleReplyBytes is the largest reply buffer that a connection keeps between replies.
-	maxIdleReplyBytes = 64 << 10
+	maxIdleReplyBytes = maxFreeBytes
 )

@@ -9,7 +9,7 @@ import (
 
 // UseBudget has later frames take their memory from another budget, and releases the last.
 func (r *Reader) UseBudget(budget *Budget) {
-	r.Release()
+	r.Finish()
 	r.policy.Budget = budget
 }
 
@@ -17,7 +17,10 @@ func (r *Reader) UseBudget(budget *Budget) {
 func (r *Reader) NextToken(maxBytes int) (string, error) {
 	r.Release()
 	defer r.Release()
-	head, err := r.in.Peek(lengthSize)
+	if err := r.await(); err != nil {
+		return "", err
+	}
+	head, err := r.peek(lengthSize)
 	if err != nil {
 		return "", err
 	}

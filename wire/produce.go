@@ -13,6 +13,9 @@ import (
 // FirstProduceByID is the version of Produce from which topics are named by id.
 const FirstProduceByID = 13
 
+// minPartitionBytes is an index, null records and no tags.
+const minPartitionBytes = 6
+
 // ProduceRequest is a Produce request of version 3 or later. It is parsed by hand, because it is the one request
 // that may be large, and kmsg would allocate many times its size for a crafted one.
 type ProduceRequest struct {
@@ -52,6 +55,9 @@ func ParseProduce(frame Frame) (ProduceRequest, error) {
 		if partitions += max(count, 1); partitions > maxProducePartitions {
 			return ProduceRequest{}, fmt.Errorf("produce request names more than %d partitions", maxProducePartitions)
 		}
+		if count > len(r.Src)/minPartitionBytes {
+			return ProduceRequest{}, fmt.Errorf("malformed Produce v%d request", frame.Version)
+		}
 		topic.Partitions = make([]ProducePartition, count)
 		for i := range topic.Partitions {
 			topic.Partitions[i] = ProducePartition{Index: r.Int32(), Records: r.bytes()}
@@ -64,6 +70,15 @@ func ParseProduce(frame Frame) (ProduceRequest, error) {
 		return ProduceRequest{}, fmt.Errorf("malformed Produce v%d request", frame.Version)
 	}
 	return request, nil
+}
+
+// Items counts the request's topics and partitions.
+func (r *ProduceRequest) Items() int64 {
+	items := len(r.Topics)
+	for i := range r.Topics {
+		items += len(r.Topics[i].Partitions)
+	}
+	return int64(items)
 }
 
 // fieldReader reads the fields whose encoding depends on whether a version is flexible.

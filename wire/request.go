@@ -3,9 +3,7 @@
 package wire
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -43,22 +41,4 @@ func parseFrame(data []byte, flexible bool) (Frame, error) {
 		return Frame{}, errMalformedHeader
 	}
 	return Frame{Header: h, Body: r.Src}, nil
-}
-
-// Decode parses a frame of any key but Produce. The result shares nothing with the frame, which it releases.
-func (r *Reader) Decode(frame Frame) (kmsg.Request, error) {
-	defer r.Release()
-	if budget := r.policy.Budget; len(frame.Body) > bufferSize {
-		cost := min(int64(len(frame.Body))*decodeAmplification, budget.total)
-		if err := budget.decoding.Acquire(r.ctx, cost); err != nil {
-			return nil, err
-		}
-		defer budget.decoding.Release(cost)
-	}
-	request := frame.Key.Request()
-	request.SetVersion(frame.Version)
-	if err := request.ReadFrom(bytes.Clone(frame.Body)); err != nil {
-		return nil, fmt.Errorf("malformed %s v%d request: %w", frame.Key.Name(), frame.Version, err)
-	}
-	return request, nil
 }

@@ -5,9 +5,11 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,13 +42,17 @@ func sending(t *testing.T, budget *Budget, data []byte) *Reader {
 	client, server := net.Pipe()
 	t.Cleanup(func() { client.Close() })
 	go client.Write(data) //nolint:errcheck // the reader's result is what is tested
-	return NewReader(t.Context(), server, Policy{Budget: budget, MaxFrameBytes: 100 << 20, Idle: time.Hour, Admit: admit})
+	return NewReader(t.Context(), server, policyFor(budget, server))
+}
+
+func policyFor(budget *Budget, conn net.Conn) Policy {
+	return Policy{Budget: budget, MaxFrameBytes: 100 << 20, Idle: time.Hour, Admit: admit, Evict: func() { conn.Close() }, Rest: func() {}}
 }
 
 func TestProduceIsParsedAtEveryVersion(t *testing.T) {
 	for version := int16(3); version <= 13; version++ {
 		for _, size := range []int{10, 5 * bufferSize} {
-			records, budget := bytes.Repeat([]byte{7}, size), NewBudget(1<<20)
+			records, budget := bytes.Repeat([]byte{7}, size), NewBudget(1<<20, math.MaxInt64)
 			reader := sending(t, budget, produceFrame(version, records))
 			frame, err := reader.Next()
 			require.NoError(t, err)
@@ -70,7 +76,7 @@ func TestProduceIsParsedAtEveryVersion(t *testing.T) {
 
 func TestStalledFramesGiveWayToAGoodOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		budget, large := NewBudget(8<<20), produceFrame(9, make([]byte, 3<<20))
+		budget, large := NewBudget(8<<20, math.MaxInt64), produceFrame(9, make([]byte, 3<<20))
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		for range 100 {
@@ -82,16 +88,22 @@ func TestStalledFramesGiveWayToAGoodOne(t *testing.T) {
 			}()
 		}
 		synctest.Wait()
-		require.EqualValues(t, 8<<20, budget.Used())
+		require.EqualValues(t, 4<<20, budget.Used())
 
 		began := time.Now()
-		good := sending(t, budget, produceFrame(9, make([]byte, 1<<20)))
+		good := sending(t, budget, slices.Repeat(large, 3))
 		_, err := good.Next()
 		require.NoError(t, err)
 		require.Less(t, time.Since(began), frameGrace+2*frameCheckInterval) // by the test's own clock
+		for range 2 {
+			began = time.Now()
+			_, err = good.Next()
+			require.NoError(t, err)
+			require.Zero(t, time.Since(began), "a client that has delivered such a frame waits for none that has not")
+		}
 		good.Release()
 
-		time.Sleep(2 * stallTimeout)
+		time.Sleep(3 * stallTimeout)
 		require.Zero(t, budget.Used())
 	})
 }
@@ -113,7 +125,7 @@ func TestFetchReplyMatchesKmsgAtEveryVersion(t *testing.T) {
 	require.NoError(t, err)
 	defer server.Close()
 
-	writer := NewWriter(server)
+	writer := NewWriter(server, Policy{Trusted: true})
 	for version := int16(4); version <= 18; version++ {
 		var source io.ReaderAt = file
 		if version%2 == 0 {
@@ -126,7 +138,7 @@ func TestFetchReplyMatchesKmsgAtEveryVersion(t *testing.T) {
 		flushed := make(chan error)
 		go func() { flushed <- writer.Flush() }()
 
-		expected := NewWriter(nil)
+		expected := NewWriter(nil, Policy{Trusted: true})
 		expected.Reply(header, want)
 		got := make([]byte, len(expected.buffer))
 		_, err := io.ReadFull(client, got)
@@ -143,8 +155,8 @@ type pinCount int
 func (p *pinCount) Release() { *p++ }
 
 func fetchReplies(version int16, content []byte, file io.ReaderAt, pin segment.Pin) (*FetchResponse, *kmsg.FetchResponse) {
-	reply, want := &FetchResponse{SessionID: 3}, kmsg.NewPtrFetchResponse()
-	want.Version, want.SessionID = version, 3
+	reply, want := &FetchResponse{SessionID: 3, ThrottleMillis: 70}, kmsg.NewPtrFetchResponse()
+	want.Version, want.SessionID, want.ThrottleMillis = version, 3, 70
 	for i, length := range []int64{int64(len(content)) - 5, 100, 0} {
 		key := FetchKey{Topic: string(rune('a' + i/2)), TopicID: kafka.TopicID{byte(i / 2)}, Index: int32(i)}
 		ours := FetchPartition{FetchKey: key, HighWatermark: 9, LastStable: 8, LogStart: 7, PreferredReplica: -1}

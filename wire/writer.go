@@ -19,10 +19,12 @@ import (
 
 // Writer gathers one connection's replies, in order, until Flush. It is not safe for concurrent use.
 type Writer struct {
-	conn    net.Conn
-	buffer  []byte
-	splices []splice
-	err     error
+	conn      net.Conn
+	buffer    []byte
+	splices   []splice
+	err       error
+	allowance *allowance
+	unread    claim
 }
 
 // splice is a file range that belongs at a position of the buffer.
@@ -31,8 +33,21 @@ type splice struct {
 	segment.Range
 }
 
-// NewWriter returns a writer to conn.
-func NewWriter(conn net.Conn) *Writer { return &Writer{conn: conn} }
+// NewWriter returns a writer to conn, whose large replies are charged to the policy's budget until they are sent.
+func NewWriter(conn net.Conn, policy Policy) *Writer {
+	w := &Writer{conn: conn}
+	if !policy.Trusted {
+		w.allowance, w.unread.evict = policy.Budget.unread, policy.Evict
+	}
+	return w
+}
+
+// Rest lets go of the buffers of a writer that has been flushed.
+func (w *Writer) Rest() {
+	if len(w.buffer) == 0 {
+		w.buffer, w.splices = nil, nil
+	}
+}
 
 // Reply adds the answer to the request with this header.
 func (w *Writer) Reply(h Header, response kmsg.Response) {
@@ -79,6 +94,10 @@ func (w *Writer) addRange(r segment.Range) {
 
 // Flush sends what was gathered and releases its ranges. After an error the connection is of no more use.
 func (w *Writer) Flush() error {
+	if cap(w.buffer) > maxFreeBytes && w.allowance != nil {
+		w.allowance.overdraw(&w.unread, int64(cap(w.buffer)))
+		defer w.allowance.shrink(&w.unread, 0)
+	}
 	if len(w.splices) > 0 {
 		// The small pieces around a range would otherwise each be a packet, and wake the reader for nothing.
 		cork(w.conn, true)

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"varve/broker/auth"
+	"varve/broker/quota"
 	"varve/wire"
 	"varve/wire/kafka"
 )
@@ -40,16 +41,31 @@ type conn struct {
 	peerSession *fetchSession
 	// login is nil unless the listener has SASL.
 	login *login
+
+	// cancel ends the waits of the connection's request.
+	cancel context.CancelCauseFunc
+	// seat is nil for another node. settled says that it is no longer a stranger's.
+	seat    *quota.Seat
+	settled bool
 }
 
-func (s *Server) serveConn(socket net.Conn, listener string) {
+// newConn returns a connection that must be run, or else cancelled.
+func (s *Server) newConn(socket net.Conn, listener string) *conn {
 	host, _, _ := net.SplitHostPort(socket.RemoteAddr().String())
-	c := &conn{Server: s, call: call{ctx: s.ctx, host: host, listener: listener, principal: auth.Anonymous}, socket: socket, writer: wire.NewWriter(socket)}
-	policy := wire.Policy{Budget: s.budget, MaxFrameBytes: s.settings.SocketRequestMaxBytes, Idle: s.settings.ConnectionsMaxIdle, Admit: c.admit}
+	c := &conn{Server: s, call: call{host: host, listener: listener, principal: auth.Anonymous}, socket: socket}
+	c.call.ctx, c.cancel = context.WithCancelCause(s.ctx)
+	policy := wire.Policy{Budget: s.budget, MaxFrameBytes: s.settings.SocketRequestMaxBytes, Idle: s.settings.ConnectionsMaxIdle,
+		Admit: c.admit, Evict: c.evict, Rest: c.rest}
 	if c.served = s.endpoints; listener == peerListener {
-		c.served, policy.Budget = s.peerEndpoints, s.peerBudget
+		c.served, policy.Budget, policy.Trusted = s.peerEndpoints, s.peerBudget, true
 	}
-	c.reader = wire.NewReader(s.ctx, socket, policy)
+	c.reader, c.writer = wire.NewReader(c.call.ctx, socket, policy), wire.NewWriter(socket, policy)
+	return c
+}
+
+func (c *conn) run() {
+	s, socket := c.Server, c.socket
+	defer c.cancel(nil)
 	defer socket.Close()
 	defer context.AfterFunc(s.ctx, c.stopReading)()
 	defer context.AfterFunc(s.grace, func() { _ = wire.Socket(socket).Close() })()
@@ -61,7 +77,7 @@ func (s *Server) serveConn(socket net.Conn, listener string) {
 	if c.login != nil {
 		defer c.login.release()
 	}
-	c.reader.Release()
+	c.reader.Close()
 	if c.waiting != nil {
 		close(c.waiting)
 	}
@@ -70,7 +86,7 @@ func (s *Server) serveConn(socket net.Conn, listener string) {
 	if c.peerSession != nil {
 		c.peerSession.close()
 	}
-	if s.ctx.Err() == nil && !wentAway(err) && !errors.Is(err, errLoginFailed) {
+	if err = c.cause(err); s.ctx.Err() == nil && !wentAway(err) && !errors.Is(err, errLoginFailed) {
 		s.refused(socket, err)
 	}
 }
@@ -120,7 +136,10 @@ func (c *conn) serve() (err error) {
 	if err := c.identify(); err != nil {
 		return err
 	}
-	for c.Server.ctx.Err() == nil {
+	for c.call.ctx.Err() == nil {
+		if err := c.between(); err != nil {
+			return err
+		}
 		// Replies wait while more requests are already here, so that one write carries them all.
 		if c.unanswered.Load() == 0 && !c.reader.Ready() {
 			if err := c.writer.Flush(); err != nil {
@@ -131,7 +150,11 @@ func (c *conn) serve() (err error) {
 		if err != nil {
 			return err
 		}
-		if c.begin(frame.Header); frame.Key == kmsg.Produce {
+		c.begin(frame.Header)
+		if err := c.meter(); err != nil {
+			return err
+		}
+		if frame.Key == kmsg.Produce {
 			err = c.produce(frame)
 		} else {
 			err = c.handle(frame)
@@ -147,18 +170,22 @@ func (c *conn) serve() (err error) {
 func (c *conn) handle(frame wire.Frame) error {
 	e := c.served[frame.Key]
 	var request kmsg.Request
+	var decoding time.Duration
 	if frame.Version <= e.max {
 		var err error
-		if request, err = c.reader.Decode(frame); err != nil {
+		read := time.Now()
+		if request, err = c.reader.Decode(frame, c.expectedBytes(frame)); err != nil {
 			return err
 		}
+		decoding = time.Since(read)
 	}
 	c.reader.Release()
 	c.answered.Wait()
 	if err := c.writer.Flush(); err != nil {
 		return err
 	}
-	defer c.metrics.served(frame.Key, time.Now())
+	began := time.Now()
+	defer c.metrics.served(frame.Key, began)
 	switch {
 	case request == nil:
 		c.writer.Reply(frame.Header, c.apiVersionsTooNew())
@@ -169,10 +196,11 @@ func (c *conn) handle(frame wire.Frame) error {
 		if slices.ContainsFunc(fetch.Topics, func(t kmsg.FetchRequestTopic) bool { return len(t.Topic) > kafka.MaxTopicNameBytes }) {
 			return fmt.Errorf("a fetch names a topic of more than %d bytes", kafka.MaxTopicNameBytes) // which its session would keep
 		}
-		c.writer.FetchReply(frame.Header, c.fetch(fetch))
+		c.writer.FetchReply(frame.Header, c.fetch(fetch, began.Add(-decoding)))
 	default:
 		response := c.dispatch(&c.call, e, request)
 		response.SetVersion(frame.Version)
+		c.throttleReply(response, began, decoding)
 		c.writer.Reply(frame.Header, response)
 	}
 	return nil

@@ -32,7 +32,7 @@ func (s *Server) createPartitions(c *call, req *kmsg.CreatePartitionsRequest) km
 		case kafka.IsInternal(t.Topic):
 			err = kafka.Errorf(kerr.InvalidRequest, "%s is internal, and keeps its number of partitions", t.Topic)
 		default:
-			err = s.metadata.CreatePartitions(ctx, t.Topic, int(t.Count), assignment, req.ValidateOnly)
+			err = s.metadata.CreatePartitions(ctx, t.Topic, int(t.Count), assignment, s.settings.At(s.metadata.Image()).Tenants.Partitions, req.ValidateOnly)
 		}
 		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{Topic: t.Topic, ErrorCode: kafka.Code(err), ErrorMessage: kafka.Message(err)})
 	}

@@ -73,7 +73,7 @@ func (s *Server) createTopic(ctx context.Context, t kmsg.CreateTopicsRequestTopi
 	if err != nil {
 		return err
 	}
-	spec.ValidateOnly = validateOnly
+	spec.ValidateOnly, spec.Ceilings = validateOnly, s.settings.At(image).Tenants.Partitions
 	topic, err := s.metadata.CreateTopic(ctx, spec)
 	if err != nil {
 		return err

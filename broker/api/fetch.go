@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/quota"
 	"varve/broker/replica"
 	"varve/wire"
 	"varve/wire/kafka"
@@ -30,9 +31,11 @@ type fetching struct {
 	// urgent says that some partition has an answer that should not wait for more bytes.
 	urgent     bool
 	leadership leadershipCheck
+	fetchPace
 }
 
-func (c *conn) fetch(req *kmsg.FetchRequest) *wire.FetchResponse {
+// fetch serves a request that the node began to work on then.
+func (c *conn) fetch(req *kmsg.FetchRequest, began time.Time) *wire.FetchResponse {
 	f := fetching{conn: c, req: req, maxBytes: int64(min(int(req.MaxBytes), c.settings.FetchMaxBytes))}
 	f.reader = replica.Fetch{Follower: kafka.NodeID(max(req.ReplicaID, -1)), BrokerEpoch: req.ReplicaState.Epoch,
 		Committed: req.IsolationLevel == 1, AnyReplica: req.Version >= 11, Rack: req.Rack}
@@ -51,8 +54,11 @@ func (c *conn) fetch(req *kmsg.FetchRequest) *wire.FetchResponse {
 		return &wire.FetchResponse{ErrorCode: kafka.Code(err)}
 	}
 	f.reader.Wake = f.session.wake
+	f.pace()
 	f.poll()
-	return f.respond(id)
+	response := f.respond(id)
+	response.ThrottleMillis = f.charge(began)
+	return response
 }
 
 func (c *conn) resumePeerSession(req *kmsg.FetchRequest) (*fetchSession, int32, error) {
@@ -75,6 +81,7 @@ func (f *fetching) poll() {
 	var timeout <-chan time.Time
 	for {
 		f.heedRights()
+		f.downloads = 0
 		for _, e := range f.session.takeDirty() {
 			f.visit(e)
 		}
@@ -89,14 +96,23 @@ func (f *fetching) poll() {
 			defer timer.Stop()
 			timeout = timer.C
 		}
-		select {
-		case <-f.session.wake:
-		case <-timeout:
-			return
-		case <-f.call.ctx.Done():
+		if !f.awaitChange(timeout) {
 			return
 		}
 	}
+}
+
+func (f *fetching) awaitChange(timeout <-chan time.Time) (changed bool) {
+	if f.quota.Rate(quota.RequestTime) > 0 {
+		defer func(since time.Time) { f.waited += time.Since(since) }(time.Now())
+	}
+	select {
+	case <-f.session.wake:
+		return true
+	case <-timeout:
+	case <-f.call.ctx.Done():
+	}
+	return false
 }
 
 // heedRights reports whether the reader's rights have changed since the session last heard. Then every partition is
@@ -117,18 +133,25 @@ func (f *fetching) visit(e *fetchEntry) {
 		e.visited, f.visited = true, append(f.visited, e)
 	}
 	e.result.Release()
-	f.bytes -= e.result.Len
+	f.count(&e.result, -1)
 	if e.result, e.err = f.read(e); e.err != nil {
 		e.result.Release()
 		e.result.Read = segment.Read{}
 	}
-	f.bytes += e.result.Len
-	if e.result.Pending {
+	if f.count(&e.result, 1); e.result.Pending {
+		f.downloads++
 		e.revisit()
 	}
 	// A follower serves consumers and may be the next leader, so it hears of a new high watermark at once.
 	news := f.session.follower && !e.result.Pending && (!e.toldValid || e.told != e.result.Edges)
 	f.urgent = f.urgent || e.err != nil || e.result.Given() || e.result.More || news
+}
+
+// count adds a partition's records to those of the fetch, or takes them out.
+func (f *fetching) count(r *replica.Fetched, sign int64) {
+	if f.bytes += sign * r.Len; r.Cold {
+		f.coldBytes += sign * r.Len
+	}
 }
 
 func (f *fetching) read(e *fetchEntry) (replica.Fetched, error) {
@@ -147,6 +170,7 @@ func (f *fetching) read(e *fetchEntry) (replica.Fetched, error) {
 	}
 	q := f.reader
 	q.Position, q.MaxBytes, q.AtLeastOne = e.position, min(e.maxBytes, f.maxBytes-f.bytes), f.bytes == 0
+	q.ColdBytes = f.coldAllowance()
 	fetched, err := partition.Fetch(q)
 	if errors.Is(err, kerr.OffsetOutOfRange) && q.Offset >= fetched.Start {
 		if err = f.checkLeadership(f.call.ctx, &f.leadership); err == nil {

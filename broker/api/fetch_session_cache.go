@@ -21,7 +21,7 @@ const (
 
 // sessionCache keeps consumers' fetch sessions between their requests.
 type sessionCache struct {
-	slots int
+	slots, maxPartitions int
 
 	mu         sync.Mutex
 	sessions   map[int32]*cachedSession
@@ -39,8 +39,9 @@ type cachedSession struct {
 	inUse  bool
 }
 
-func newSessionCache(slots int) *sessionCache {
-	return &sessionCache{slots: slots, sessions: map[int32]*cachedSession{}}
+func newSessionCache(slots int, memory int64) *sessionCache {
+	partitions := int(min(maxCachedPartitions, memory/sessionShare/wire.ItemBytes))
+	return &sessionCache{slots: slots, maxPartitions: partitions, sessions: map[int32]*cachedSession{}}
 }
 
 // checkOut returns the request's session, updated by it, and its id, which is 0 if it will not be kept.
@@ -116,7 +117,7 @@ func (s *fetchSession) advance(req *kmsg.FetchRequest) error {
 }
 
 func (c *sessionCache) fits(size, counted int) bool {
-	return size <= maxSessionPartitions && c.partitions-counted+size <= maxCachedPartitions
+	return size <= maxSessionPartitions && c.partitions-counted+size <= c.maxPartitions
 }
 
 func (c *sessionCache) checkIn(session *fetchSession, id int32) {

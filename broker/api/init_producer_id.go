@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/pause"
 	"varve/broker/txn"
 	"varve/wire/kafka"
 )
@@ -26,6 +27,10 @@ func (s *Server) initProducerID(c *call, req *kmsg.InitProducerIDRequest) kmsg.R
 	resp := kmsg.NewPtrInitProducerIDResponse()
 	producer, err := txn.NoProducer(), s.authorizeProducer(c, req.TransactionalID)
 	if err == nil {
+		verdict := c.quota.ChargeProducerID(s.settings.At(s.metadata.Image()).Tenants.ProducerIDRate)
+		if c.owe(verdict); verdict.Hold > 0 {
+			pause.For(c.ctx, verdict.Hold)
+		}
 		producer, err = s.initProducer(c.ctx, req)
 	}
 	resp.ProducerID, resp.ProducerEpoch, resp.ErrorCode = producer.ID, producer.Epoch, fencingCode(err, req.Version >= 4)

@@ -45,9 +45,11 @@ func (s *Server) instrument(meter metric.Meter) error {
 		observe(m.replicated.Load)))
 	keep(meter.Int64ObservableCounter("varve.connections.refused", metric.WithDescription("Connections closed for bad input or for a limit."),
 		observe(m.refusals.Load)))
-	keep(meter.Int64ObservableGauge("varve.connections.open", metric.WithDescription("Connections of clients."), observe(s.clients.Load)))
+	keep(meter.Int64ObservableGauge("varve.connections.open", metric.WithDescription("Connections of clients."), observe(s.seats.Taken)))
 	keep(meter.Int64ObservableGauge("varve.request.memory", bytes, metric.WithDescription("The part of queued.max.request.bytes in use."),
 		observe(s.budget.Used)))
+	keep(meter.Int64ObservableGauge("varve.request.working_memory", bytes, metric.WithDescription("What large decoded requests and unread replies are charged."),
+		observe(s.budget.Working)))
 	var err error
 	m.duration, err = meter.Float64Histogram("varve.request.duration", metric.WithUnit("s"),
 		metric.WithDescription("From a request's arrival until its reply is ready, long polls included."),

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/quota"
 	"varve/broker/replica"
 	"varve/metadata/model"
 	"varve/wire"
@@ -27,6 +28,8 @@ type produced struct {
 	timeout  time.Duration
 	response kmsg.ProduceResponse
 	pending  []pendingWrite
+	// mutedUntil is zero unless the request was over a quota.
+	mutedUntil time.Time
 }
 
 type pendingWrite struct {
@@ -40,14 +43,22 @@ func (c *conn) produce(frame wire.Frame) error {
 	if err != nil {
 		return err
 	}
+	if err := c.reader.Reserve(request.Items() * wire.ItemBytes); err != nil {
+		return err
+	}
+	if err := c.apply(c.quota.Charge(quota.Produce, float64(len(frame.Body)))); err != nil {
+		return err
+	}
 	p := &produced{header: frame.Header, began: time.Now(), timeout: request.Timeout}
 	p.header.ClientID, p.response.Version = nil, frame.Version
 	p.response.Topics = make([]kmsg.ProduceResponseTopic, len(request.Topics))
 	image := c.metadata.Image()
 	var unconfirmed map[kafka.PartitionID]error
 	var denial error
+	working := p.began
 	if request.TransactionalID != "" && !c.settings.Replay {
 		unconfirmed, denial = c.confirmProduce(&c.call, image, request, frame.Version)
+		working = time.Now()
 	}
 	var failure error
 	for t, topic := range request.Topics {
@@ -77,8 +88,11 @@ func (c *conn) produce(frame wire.Frame) error {
 			}
 		}
 	}
-	c.reader.Release()
-	if request.Acks != 0 {
+	c.reader.Finish()
+	if c.chargeTime(working); request.Acks != 0 {
+		if p.mutedUntil = c.mutedUntil; frame.Version < firstThrottledProduce {
+			p.response.ThrottleMillis = c.announce(false)
+		}
 		return c.answer(p)
 	}
 	if c.metrics.served(kmsg.Produce, p.began); failure != nil {
@@ -170,6 +184,7 @@ func (c *conn) finishProduce(p *produced) {
 			c.refuseWrite(p, write, err)
 		}
 	}
+	p.response.ThrottleMillis = max(p.response.ThrottleMillis, throttleMillis(p.mutedUntil))
 	c.writer.Reply(p.header, &p.response)
 	c.metrics.served(kmsg.Produce, p.began)
 }

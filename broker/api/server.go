@@ -7,8 +7,8 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"runtime/debug"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -18,7 +18,9 @@ import (
 	"varve/broker/audit"
 	"varve/broker/auth"
 	"varve/broker/auth/acl"
+	"varve/broker/commitlog/disk"
 	"varve/broker/group"
+	"varve/broker/quota"
 	"varve/broker/replica"
 	"varve/broker/txn"
 	"varve/broker/txn/relay"
@@ -70,28 +72,36 @@ type Server struct {
 	loginBudget *wire.Budget
 	sessions    *sessionCache
 	producerIDs producerIDs
+	quotas      *quota.Ledger
+	seats       *quota.Seats
+	accepting   *rate.Limiter
 
 	// ctx ends when the server stops, and grace when requests that had begun by then have had their time.
 	ctx, grace     context.Context
 	stop, endGrace context.CancelFunc
 	running        sync.WaitGroup
-	clients        atomic.Int64
 }
 
 // New returns a server with no listeners.
 func New(config Config) (*Server, error) {
+	quotas, err := quota.NewLedger(config.Meter)
+	if err != nil {
+		return nil, err
+	}
+	memory := debug.SetMemoryLimit(-1) // which only reads it
 	s := &Server{
+		quotas: quotas, seats: quota.NewSeats(memory, disk.OS{}.MaxOpen()), accepting: rate.NewLimiter(rate.Inf, 0),
 		settings: config.Settings, metadata: config.Metadata, replicas: config.Replicas, groups: config.Groups,
 		transactions: config.Transactions, relay: config.Relay, audit: config.Audit, logDir: config.LogDir, logger: config.Logger,
 		authorizer:    config.Authorizer,
 		authenticator: config.Authenticator,
-		loginBudget:   wire.NewBudget(loginBudgetBytes),
+		loginBudget:   wire.NewBudget(loginBudgetBytes, memory),
 		denials:       denials(),
 		endpoints:     indexByKey(table()),
 		peerEndpoints: indexByKey(peerTable()),
-		budget:        wire.NewBudget(config.Settings.QueuedMaxRequestBytes),
-		peerBudget:    wire.NewBudget(config.Settings.QueuedMaxRequestBytes),
-		sessions:      newSessionCache(config.Settings.FetchSessionSlots),
+		budget:        wire.NewBudget(config.Settings.QueuedMaxRequestBytes, memory),
+		peerBudget:    wire.NewBudget(config.Settings.QueuedMaxRequestBytes, memory),
+		sessions:      newSessionCache(config.Settings.FetchSessionSlots, memory),
 	}
 	s.refusalLog.Interval, s.coldReadLog.Interval = repeatLogInterval, repeatLogInterval
 	s.ctx, s.stop = context.WithCancel(metadata.WithRefusal(context.Background(), s.refuseWrites()))
@@ -126,16 +136,9 @@ func (s *Server) accept(listener net.Listener, name string) {
 			s.logger.Warn("cannot accept a connection", "error", err)
 			time.Sleep(acceptPause)
 		case name == peerListener:
-			s.running.Go(func() { s.serveConn(socket, name) })
-		case s.clients.Add(1) > int64(s.settings.At(s.metadata.Image()).MaxConnections):
-			s.clients.Add(-1)
-			s.refused(socket, errors.New("the node has as many connections as max.connections allows"))
-			_ = socket.Close()
+			s.running.Go(s.newConn(socket, name).run)
 		default:
-			s.running.Go(func() {
-				defer s.clients.Add(-1)
-				s.serveConn(socket, name)
-			})
+			s.admitClient(socket, name)
 		}
 	}
 }
@@ -150,7 +153,7 @@ func (s *Server) Close() {
 
 // call is the connection that a request came by.
 type call struct {
-	// ctx ends when the server stops.
+	// ctx ends when the server stops or the connection is evicted.
 	ctx      context.Context
 	clientID string
 	// host is the client's address without its port.
@@ -159,6 +162,9 @@ type call struct {
 	listener string
 	// principal is who the client has shown itself to be. It is fixed before any request but a login's is served.
 	principal auth.Principal
+	// mutedUntil is zero unless the last request was over one of the quotas.
+	quota      quota.Client
+	mutedUntil time.Time
 
 	// The rest is about the request in progress. denied says that some part of it was.
 	request kmsg.Key

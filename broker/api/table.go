@@ -68,6 +68,8 @@ func table() []endpoint {
 		row(0, 2, listFrameBytes, (*Server).alterConfigs, each(toAlterTopicConfigs, toAlterGroupConfigs, toAlterClusterConfigs).audited()),
 		row(0, 1, listFrameBytes, (*Server).incrementalAlterConfigs, each(toAlterTopicConfigs, toAlterGroupConfigs, toAlterClusterConfigs).audited()),
 		row(0, 1, controlFrameBytes, (*Server).listConfigResources, gate(toDescribeClusterConfigs)),
+		row(0, 1, controlFrameBytes, (*Server).describeClientQuotas, gate(toDescribeClusterConfigs)),
+		row(0, 1, controlFrameBytes, (*Server).alterClientQuotas, each(toAlterClusterConfigs).audited()),
 		row(0, 2, controlFrameBytes, (*Server).updateFeatures, gate(toAlterCluster).audited()),
 		row(0, 2, controlFrameBytes, (*Server).describeCluster, noACL()),
 		row(1, 5, listFrameBytes, (*Server).describeLogDirs, gate(toDescribeCluster)),

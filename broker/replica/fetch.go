@@ -40,6 +40,9 @@ type Fetch struct {
 	// AnyReplica lets a follower answer, and the leader name a follower in Rack.
 	AnyReplica bool
 	Rack       string
+	// A Tenant with a rate gets ColdBytes from the archive at most. With none, the read is Pending and nothing is downloaded.
+	Tenant    segment.Tenant
+	ColdBytes int64
 	// Wake is signalled, without blocking, when a Pending read has made progress.
 	Wake chan<- struct{}
 }
@@ -219,7 +222,7 @@ func (p *Partition) planForFollower(f Fetch, bounds commitlog.Bounds, fetched *F
 }
 
 func (p *Partition) read(f Fetch, plan readPlan, fetched *Fetched) (err error) {
-	q := segment.Query{From: f.Offset, Until: plan.until, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne}
+	q := segment.Query{From: f.Offset, Until: plan.until, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne, Tenant: f.Tenant}
 	switch {
 	case plan.restartAt != kafka.NoOffset:
 		var origin commitlog.Origin
@@ -232,7 +235,13 @@ func (p *Partition) read(f Fetch, plan readPlan, fetched *Fetched) (err error) {
 	case q.MaxBytes <= 0 && !q.AtLeastOne:
 		fetched.More = true
 		return nil
+	case fetched.Cold && f.Tenant.Rate > 0 && f.ColdBytes == 0:
+		fetched.Pending = true
+		return nil
 	case fetched.Cold:
+		if f.Tenant.Rate > 0 {
+			q.MaxBytes = min(q.MaxBytes, f.ColdBytes)
+		}
 		if fetched.Read, err = p.set.Cold.Read(p.id, plan.archive, q, f.Wake); errors.Is(err, tiering.ErrPending) {
 			fetched.Pending = true
 			return nil

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -67,7 +68,7 @@ func (p *Partition) Produce(data []byte, all bool) (Receipt, error) {
 		return Receipt{}, err
 	}
 	now := p.set.Now()
-	b, err := p.set.validate(data, topic, now)
+	b, err := p.set.validator.validate(data, topic, now)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -76,7 +77,7 @@ func (p *Partition) Produce(data []byte, all bool) (Receipt, error) {
 	receipt, err := p.append(b, kafka.NoEpoch, all, now, func(b batch.Batch) (segment.Written, bool, error) {
 		original, repeat, err := p.checkClient(b)
 		if err == nil && !repeat {
-			err = p.checkRoom(0)
+			err = cmp.Or(p.checkRoom(0), p.log.AdmitProducer(b, now.UnixMilli()))
 		}
 		return original, repeat, err
 	})
@@ -88,28 +89,6 @@ func (p *Partition) Produce(data []byte, all bool) (Receipt, error) {
 	}
 	p.settle(now)
 	return receipt, nil
-}
-
-func (s *Set) validate(data []byte, topic *settings.Topic, now time.Time) (batch.Batch, error) {
-	compression, convert := topic.Compression()
-	if len(data) >= batch.HeaderSize && (batch.Batch(data).Codec() != batch.None || compression.Codec != batch.None) {
-		s.decompressing <- struct{}{}
-		defer func() { <-s.decompressing }()
-	}
-	b, err := batch.Validate(data, batch.Rules{
-		MaxBytes: topic.MaxMessageBytes, MaxDecompressedBytes: topic.MaxDecompressedBytes, RequireKey: topic.Compact,
-		Now: now.UnixMilli(), MaxAge: topic.TimestampBeforeMaxMs, MaxLead: topic.TimestampAfterMaxMs, LogAppendTime: topic.LogAppendTime,
-	})
-	if err == nil && convert {
-		b, err = b.Recompress(compression, topic.MaxMessageBytes)
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case int64(len(b)) > topic.SegmentBytes:
-		return nil, kafka.Errorf(kerr.RecordListTooLarge, "batch of %d bytes exceeds segment.bytes, which is %d", len(b), topic.SegmentBytes)
-	}
-	return b, nil
 }
 
 // admission says whether a batch may follow the end of the log. For a repeat it returns where the original went.

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"log/slog"
 	"math"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -73,9 +72,8 @@ type Set struct {
 	brokerEpoch atomic.Int64
 	archiving   atomic.Bool
 	// left and overdraft are those of the latest [Room], less what has been written since.
-	left, overdraft atomic.Int64
-	// decompressing bounds the memory that checks of compressed batches hold at once.
-	decompressing      chan struct{}
+	left, overdraft    atomic.Int64
+	validator          *validator
 	sending, receiving throttle
 	rewrites           rewriteQueue
 	ticker             ticker
@@ -96,10 +94,10 @@ type topicSettings struct {
 // Open recovers every log in the folder, as many at once as workers says. The set serves nothing until Start.
 func Open(config Config, workers int) (*Set, error) {
 	s := &Set{
-		Config:        config,
-		decompressing: make(chan struct{}, runtime.GOMAXPROCS(0)),
-		partitions:    map[kafka.PartitionID]*Partition{},
-		topics:        map[kafka.TopicID]topicSettings{},
+		Config:     config,
+		validator:  newValidator(),
+		partitions: map[kafka.PartitionID]*Partition{},
+		topics:     map[kafka.TopicID]topicSettings{},
 	}
 	s.left.Store(math.MaxInt64)
 	now := config.Now()

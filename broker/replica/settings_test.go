@@ -17,8 +17,8 @@ func TestBatchThatKeepsItsCodecIsNotCopied(t *testing.T) {
 	now := time.Now()
 	data := batch.Build(batch.Record{Timestamp: now.UnixMilli(), Value: []byte("value")})
 	for _, codec := range []string{"producer", "uncompressed"} {
-		set, topic := new(Set), defaults.Topic("t", map[string]string{"compression.type": codec}, 1)
-		require.Zero(t, testing.AllocsPerRun(100, func() { _, err = set.validate(data, &topic, now) }), codec)
+		checker, topic := newValidator(), defaults.Topic("t", map[string]string{"compression.type": codec}, 1)
+		require.Zero(t, testing.AllocsPerRun(100, func() { _, err = checker.validate(data, &topic, now) }), codec)
 		require.NoError(t, err)
 	}
 }

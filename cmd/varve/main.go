@@ -18,7 +18,7 @@ func main() {
 
 func rootCommand() *cobra.Command {
 	root := group("varve", "A Kafka-protocol broker whose history lives in object storage",
-		serveCommand(), replayCommand(), devCommand(), topicCommand(), groupCommand(), userCommand(), aclCommand(), archiveCommand(), clusterCommand(), simCommand(), versionCommand())
+		serveCommand(), replayCommand(), devCommand(), topicCommand(), groupCommand(), userCommand(), aclCommand(), archiveCommand(), quotaCommand(), clusterCommand(), simCommand(), versionCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.Version = readBuild().Version
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

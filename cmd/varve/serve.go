@@ -9,11 +9,15 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"varve/broker"
 	"varve/metadata/settings"
 )
+
+// heapShare of a container's memory is Go's. The rest is for the binary, sockets, and pages on their way to disk.
+const heapShare = 0.8
 
 // shorthand is a flag that stands for a setting.
 type shorthand struct{ flag, setting, usage string }
@@ -79,6 +83,9 @@ func serve(cmd *cobra.Command, config *settings.Broker, warnings []string) error
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: config.LogLevel}))
 	for _, warning := range warnings {
 		log.Warn(warning)
+	}
+	if _, err := memlimit.Set(memlimit.WithRatio(heapShare)); err != nil && !errors.Is(err, memlimit.ErrNoCgroup) && !errors.Is(err, memlimit.ErrCgroupsNotSupported) {
+		log.Warn("cannot read the container's memory limit; set GOMEMLIMIT", "error", err)
 	}
 	ctx := untilSignal(cmd.Context(), func() {})
 	node, err := broker.Start(ctx, config, log)

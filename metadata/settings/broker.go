@@ -50,6 +50,7 @@ type Broker struct {
 	MaxConnections        int
 	FetchMaxBytes         int
 	FetchSessionSlots     int
+	Tenants               Tenants
 
 	NumPartitions          int32
 	AutoCreateTopics       bool

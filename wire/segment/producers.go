@@ -45,13 +45,17 @@ type Producers struct {
 	byID map[int64]producer
 	// open maps a producer with an open transaction to that transaction's first offset.
 	open map[int64]kafka.Offset
+	// thinnedAt is the second in which a full log last looked for producers to forget.
+	thinnedAt int64
 }
 
 // Len is the number of producers known.
 func (p *Producers) Len() int { return len(p.byID) }
 
 // Clone returns a copy that shares nothing with p.
-func (p *Producers) Clone() Producers { return Producers{maps.Clone(p.byID), maps.Clone(p.open)} }
+func (p *Producers) Clone() Producers {
+	return Producers{byID: maps.Clone(p.byID), open: maps.Clone(p.open)}
+}
 
 // Check says whether a client's batch may be appended. For a repeat it returns where the original went.
 // A producer that is not known may start at any sequence, because retention may have erased its past.
@@ -92,6 +96,7 @@ func (p *Producers) Apply(b batch.Batch, now int64) (*Abort, error) {
 	if p.byID == nil {
 		p.byID, p.open = map[int64]producer{}, map[int64]kafka.Offset{}
 	}
+	p.makeRoomFor(id, now) // a follower forgets as its leader did
 	known := p.byID[id]
 	if b.ProducerEpoch() != known.epoch {
 		known.epoch, known.recent, known.count = b.ProducerEpoch(), [rememberedBatches]Written{}, 0
@@ -172,7 +177,7 @@ func (p *Producers) AppendTo(dst []byte) []byte {
 
 // DecodeProducers reads what [Producers.AppendTo] wrote.
 func DecodeProducers(r *kbin.Reader) Producers {
-	p := Producers{map[int64]producer{}, map[int64]kafka.Offset{}}
+	p := Producers{byID: map[int64]producer{}, open: map[int64]kafka.Offset{}}
 	for n := uint64(r.Varlong()); n > 0 && r.Ok(); n-- {
 		id, known := r.Varlong(), producer{epoch: int16(r.Varlong()), seenAt: r.Varlong()}
 		if first := kafka.Offset(r.Varlong()); first != kafka.NoOffset {

@@ -17,6 +17,15 @@ type Query struct {
 	MaxBytes int64
 	// AtLeastOne lets the first batch exceed MaxBytes, so that a reader always advances.
 	AtLeastOne bool
+	// Tenant is whose turn and share of the cache a read from the archive takes.
+	Tenant Tenant
+}
+
+// Tenant is the readers that count as one when the archive is shared out.
+type Tenant struct {
+	User, ClientID string
+	// Rate is the bytes a second that they may read together, or 0 for any.
+	Rate int64
 }
 
 // Pin keeps a file open and its bytes in place.

@@ -1,0 +1,190 @@
+package api
+
+// Quotas are applied as KIP-219 has it: the reply leaves at once and says how long the client should wait, and for that
+// long the connection is not read from. A client too old to be told gets its reply late instead.
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"varve/broker/auth"
+	"varve/broker/pause"
+	"varve/broker/quota"
+	"varve/wire"
+	"varve/wire/segment"
+)
+
+// The first versions whose clients wait by themselves.
+const (
+	firstThrottledProduce = 6
+	firstThrottledFetch   = 8
+)
+
+// meter finds the quotas for the request that has just been read. Other nodes have none, and nor has a login.
+func (c *conn) meter() error {
+	if c.seat == nil || c.login != nil && c.login.attempt != nil {
+		return nil
+	}
+	c.quotas.Identify(&c.quota, c.metadata.Image(), c.principal.Name(), c.clientID)
+	return c.settle()
+}
+
+// owe mutes the connection for as long as a verdict says.
+func (c *call) owe(verdict quota.Verdict) {
+	if verdict.Throttle > 0 && verdict.Throttle > time.Until(c.mutedUntil) {
+		c.mutedUntil = time.Now().Add(verdict.Throttle)
+	}
+}
+
+// chargeTime charges the node's work on a request, as if it had begun then and never waited.
+func (c *call) chargeTime(began time.Time) {
+	if c.quota.Rate(quota.RequestTime) > 0 {
+		c.owe(c.quota.Charge(quota.RequestTime, time.Since(began).Seconds()))
+	}
+}
+
+// throttleMillis is what a reply says now of a connection that is muted until then.
+func throttleMillis(mutedUntil time.Time) int32 {
+	if mutedUntil.IsZero() {
+		return 0
+	}
+	return int32(max(time.Until(mutedUntil)+time.Millisecond-1, 0).Milliseconds())
+}
+
+// apply mutes the connection, and waits for as long as the request itself must.
+func (c *conn) apply(verdict quota.Verdict) error {
+	if c.owe(verdict); verdict.Hold == 0 {
+		return nil
+	}
+	return c.waitOut(time.Now().Add(verdict.Hold))
+}
+
+// announce returns the throttle time for a reply. Unless the client heeds it, it has passed by then.
+func (c *conn) announce(heeded bool) int32 {
+	millis := throttleMillis(c.mutedUntil)
+	if millis > 0 && !heeded {
+		_ = c.apply(quota.Verdict{Hold: min(time.Until(c.mutedUntil), quota.MaxHold)}) // fails only while a frame is held
+	}
+	return millis
+}
+
+// waitOut ends early at a change of quotas, which may lift the client's.
+func (c *conn) waitOut(until time.Time) error {
+	for time.Until(until) > 0 && c.quota.Current(c.metadata.Image()) && pause.For(c.call.ctx, min(time.Until(until), throttlePoll)) {
+		if c.reader.Crowded() {
+			return errors.New("a request that is over its quota holds memory that others wait for")
+		}
+	}
+	return nil
+}
+
+// between is what a connection does after one request and before it reads the next: above all, sit out its throttle.
+func (c *conn) between() error {
+	if c.reader.Finish(); c.principal != auth.Anonymous {
+		if err := c.settle(); err != nil {
+			return err
+		}
+	}
+	until := c.mutedUntil
+	if c.mutedUntil = (time.Time{}); until.IsZero() {
+		return nil
+	}
+	if c.unanswered.Load() == 0 {
+		if err := c.writer.Flush(); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(c.waitOut(until), c.call.ctx.Err())
+}
+
+// throttleReply finishes the reply to any request but Produce and Fetch, which the node began to work on then.
+func (c *conn) throttleReply(response kmsg.Response, began time.Time, decoding time.Duration) {
+	if c.quota.Rate(quota.RequestTime) > 0 && !computes(c.request) {
+		began = time.Now().Add(-min(time.Since(began), maxWaiterTime))
+	}
+	if c.chargeTime(began.Add(-decoding)); c.mutedUntil.IsZero() {
+		return
+	}
+	if throttled, ok := response.(kmsg.ThrottleResponse); ok {
+		_, heeded := throttled.Throttle()
+		response.(kmsg.SetThrottleResponse).SetThrottle(c.announce(heeded))
+	}
+}
+
+// computes picks the requests that are answered from memory. The others wait for members, replicas, a quorum or the bucket.
+func computes(key kmsg.Key) bool {
+	switch key {
+	case kmsg.Metadata, kmsg.DescribeTopicPartitions, kmsg.OffsetFetch, kmsg.DescribeProducers:
+		return true
+	default:
+		return lists(key)
+	}
+}
+
+// lists picks the requests that can be short and yet have a long reply.
+func lists(key kmsg.Key) bool {
+	switch key {
+	case kmsg.DescribeConfigs, kmsg.DescribeLogDirs, kmsg.ListConfigResources, kmsg.ListGroups, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe,
+		kmsg.ListTransactions, kmsg.DescribeTransactions, kmsg.DescribeACLs, kmsg.DescribeClientQuotas, kmsg.DescribeUserSCRAMCredentials:
+		return true
+	default:
+		return false
+	}
+}
+
+// expectedBytes is a guess at the memory that a reply takes beyond what its request shows. Charging it to the budget
+// bounds how many such replies are built at once.
+func (c *conn) expectedBytes(frame wire.Frame) int64 {
+	const allTopicsBytes = 8 // a Metadata request that names no topic is no longer
+	if frame.Key == kmsg.Metadata && len(frame.Body) <= allTopicsBytes || lists(frame.Key) {
+		return int64(c.metadata.Image().PartitionCount()) * wire.ItemBytes
+	}
+	return 0
+}
+
+// fetchPace keeps one fetch to a small part of its client's quotas, so that the client's rate is even and its replay
+// asks the bucket for little more than it may have.
+type fetchPace struct {
+	// coldBytes are those that the fetch has from the archive, and downloads the partitions that wait for some.
+	coldBytes, downloads int64
+	// waited is how long the fetch has been idle.
+	waited time.Duration
+}
+
+// pace applies the client's quotas to a fetch that is about to begin.
+func (f *fetching) pace() {
+	if rate := f.quota.Rate(quota.Fetch); rate > 0 {
+		f.maxBytes = min(f.maxBytes, int64(rate*fetchSlice.Seconds()))
+	}
+	tenant := &f.reader.Tenant
+	if *tenant = (segment.Tenant{User: f.principal.Name()}); f.principal == auth.Anonymous {
+		tenant.ClientID = f.clientID
+	}
+	for _, kind := range [...]quota.Kind{quota.Fetch, quota.ColdRead} {
+		if rate := int64(min(f.quota.Rate(kind), 1<<62)); rate > 0 && (tenant.Rate == 0 || rate < tenant.Rate) {
+			tenant.User, tenant.ClientID = f.quota.Sharers(kind)
+			tenant.Rate = rate
+		}
+	}
+}
+
+// coldAllowance is how much the next partition may have from the archive, or 0 if it must wait for others. It is two
+// slices, so that most quotas allow a whole chunk and leave no part of one waiting in the cache.
+func (f *fetching) coldAllowance() int64 {
+	rate := f.reader.Tenant.Rate
+	slice := rate / int64(time.Second/fetchSlice)
+	if f.coldBytes > slice || f.downloads > rate/coldRatePerDownload {
+		return 0
+	}
+	return 2*slice + 1
+}
+
+// charge returns the throttle time for the reply, once that may leave.
+func (f *fetching) charge(began time.Time) int32 {
+	f.chargeTime(began.Add(f.waited))
+	_ = f.apply(f.quota.Charge(quota.Fetch, float64(f.bytes)).And(f.quota.Charge(quota.ColdRead, float64(f.coldBytes)))) // as in announce
+	return f.announce(f.req.Version >= firstThrottledFetch)
+}
