@@ -70,12 +70,11 @@ type Cache struct {
 	evicted                  []string
 	graceTimer               *time.Timer
 	lastFile                 uint64
-	lastTurn                 uint64
+	startedTurn              uint64
 	downloads                int
 	openFiles                int
 	fileWaiters              Waiters
-	// readers counts the streams that have chunks left to read.
-	readers int64
+	tenants                  tenants
 	// regrets lengthens the grace; see [regretsPerDoubling].
 	regrets float64
 }

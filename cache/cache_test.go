@@ -23,6 +23,7 @@ import (
 	"varve/objectstore/faulty"
 	"varve/objectstore/memory"
 	"varve/wire/batch"
+	"varve/wire/segment"
 )
 
 const chunkLen = 100
@@ -77,7 +78,7 @@ func TestReadersShareTheBudgetAndStayWithinIt(t *testing.T) {
 		var taken [readers]atomic.Int32
 		for i := range readers {
 			group.Go(func() {
-				s := c.NewStream()
+				s := c.NewStream(segment.Tenant{})
 				defer s.Close()
 				s.Extend(chunks[i*each:][:each]...)
 				for _, chunk := range chunks[i*each:][:each] {
@@ -105,7 +106,7 @@ func TestReadersShareTheBudgetAndStayWithinIt(t *testing.T) {
 func TestReadAheadGrowsWithReadingAndGroupsChunks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, store, chunks := open(t, t.TempDir(), 2000)
-		s := c.NewStream()
+		s := c.NewStream(segment.Tenant{})
 		defer s.Close()
 		s.Extend(chunks...)
 		for i, chunk := range chunks {
@@ -119,7 +120,7 @@ func TestReadAheadGrowsWithReadingAndGroupsChunks(t *testing.T) {
 func TestOneReaderKeepsToItsConnections(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _, chunks := open(t, t.TempDir(), 2000)
-		s := c.NewStream()
+		s := c.NewStream(segment.Tenant{})
 		defer s.Close()
 		s.Extend(chunks...)
 		most := 0
@@ -159,7 +160,7 @@ func TestALoneChunkComesInHalvesOfWhichEitherMayFail(t *testing.T) {
 func TestUnreadChunkIsKeptForTheGraceAndAPinnedOneForGood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _, chunks := open(t, t.TempDir(), 1)
-		absentee := c.NewStream()
+		absentee := c.NewStream(segment.Tenant{})
 		defer absentee.Close()
 		absentee.Extend(chunks[0])
 		_, err := absentee.Pin(nil)
@@ -188,7 +189,7 @@ func TestOpenFilesAreBounded(t *testing.T) {
 			require.NoError(t, err)
 			pins = append(pins, pin)
 		}
-		s, wake := c.NewStream(), make(chan struct{}, 1)
+		s, wake := c.NewStream(segment.Tenant{}), make(chan struct{}, 1)
 		defer s.Close()
 		s.Extend(chunks[0])
 		_, err := s.Pin(wake)
@@ -203,7 +204,7 @@ func TestFailureIsReportedAndThenRetried(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, store, chunks := open(t, t.TempDir(), 1)
 		store.SetHook(faulty.FailAt(0, faulty.CutShort))
-		s := c.NewStream()
+		s := c.NewStream(segment.Tenant{})
 		defer s.Close()
 		s.Extend(chunks[0])
 		_, err := s.Pin(nil)

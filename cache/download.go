@@ -28,9 +28,11 @@ func (c *Cache) start(run []*item, stream *Stream) {
 	}
 	// A reader that waits on an idle line waits for the transfer as long as for a round trip.
 	halve := stream == nil && c.downloads == 0 && minHalvedBytes <= run[0].Len && run[0].Len <= maxHalvedBytes
+	tenant := run[0].tenant
 	if c.downloads++; stream != nil {
-		stream.downloads++
+		stream.downloads, tenant = stream.downloads+1, stream.tenant
 	}
+	tenant.downloads++
 	c.workers.Go(func() {
 		c.removeEvicted()
 		left, err := c.download(run, halve)
@@ -51,6 +53,8 @@ func (c *Cache) start(run []*item, stream *Stream) {
 			c.drop(it)
 		}
 		c.downloads--
+		tenant.downloads--
+		tenant.waiters.Wake()
 		c.dispatch()
 		if stream != nil {
 			if stream.downloads--; err == nil {

@@ -27,6 +27,8 @@ const (
 	// windowGrowth times what a reader has consumed is read ahead for it, which bounds the waste if it leaves. A fast
 	// reader has all its connections at work from its third wait on.
 	windowGrowth = 7
+	// pacedReadAhead is how far ahead of its rate a tenant that has one is read for.
+	pacedReadAhead = 2 * time.Second
 	// maxRequestBytes takes a slow connection 0.6 s, beside which the wait for the first byte is small.
 	maxRequestBytes = 12 << 20
 	// A chunk of minHalvedBytes to maxHalvedBytes may come in two halves at once. A smaller one has little to gain, and

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"varve/wire/segment"
 )
 
 // Pin keeps a chunk on disk until Release, which must be called exactly once.
@@ -18,7 +20,7 @@ type Pin struct {
 }
 
 // pin returns a held item's pin, or its failure, or starts its download. The caller holds the mutex.
-func (c *Cache) pin(it *item, wake chan<- struct{}) (*Pin, error) {
+func (c *Cache) pin(it *item, by *tenant, wake chan<- struct{}) (*Pin, error) {
 	if c.ctx.Err() != nil {
 		return nil, errClosed
 	}
@@ -37,7 +39,11 @@ func (c *Cache) pin(it *item, wake chan<- struct{}) (*Pin, error) {
 		if err := it.failure.Report(); err != nil {
 			return nil, err
 		}
-		if it.taken {
+		if !c.mayQueue(by, it.size()) {
+			by.waiters.Add(wake)
+			return nil, ErrPending
+		}
+		if it.tenant = by; it.taken {
 			it.taken, c.regrets = false, min(c.regrets+1, maxRegrets)
 		}
 		it.state = queued
@@ -51,7 +57,7 @@ func (c *Cache) pin(it *item, wake chan<- struct{}) (*Pin, error) {
 
 // Await returns one chunk, and waits for it if need be. A download that has begun outlives ctx.
 func (c *Cache) Await(ctx context.Context, chunk Chunk) (*Pin, error) {
-	s := c.NewStream()
+	s := c.NewStream(segment.Tenant{})
 	defer s.Close()
 	s.Extend(chunk)
 	for wake := make(chan struct{}, 1); ; {

@@ -9,14 +9,14 @@ import (
 // guesses by time, and grows more patient when it has guessed wrong. The cache's mutex must be held for every method
 // in this file.
 
-// enqueue puts an item at the end of the queue or, if it was passed over, back in its turn.
+// enqueue puts an item behind its tenant's others, so that tenants alternate, or, if it was passed over, back in its turn.
 func (c *Cache) enqueue(it *item) *list.Element {
-	if it.turn == 0 {
-		c.lastTurn++
-		it.turn = c.lastTurn
+	if it.tenant.queued++; it.turn == 0 {
+		it.tenant.lastTurn = max(it.tenant.lastTurn, c.startedTurn) + 1
+		it.turn = it.tenant.lastTurn
 	}
 	for place := c.queue.Back(); place != nil; place = place.Prev() {
-		if place.Value.(*item).turn < it.turn {
+		if place.Value.(*item).turn <= it.turn {
 			return c.queue.InsertAfter(it, place)
 		}
 	}
@@ -38,6 +38,7 @@ func (c *Cache) dispatch() {
 			it.waiters.Wake()
 			c.file(it)
 		case c.downloads < MaxDownloads && c.forceRoom(it.size()):
+			c.startedTurn = max(c.startedTurn, it.turn)
 			c.start([]*item{it}, nil)
 		default:
 			return

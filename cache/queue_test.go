@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"varve/wire/segment"
 )
 
 // consumer reads many streams as a Kafka client reads partitions: a fetch takes a part of every chunk that is at hand,
@@ -26,7 +28,7 @@ func newConsumer(c *Cache, chunks []Chunk, streams, parts int) *consumer {
 	r := &consumer{parts: parts, wake: make(chan struct{}, 1)}
 	each := len(chunks) / streams
 	for i := range streams {
-		s := c.NewStream()
+		s := c.NewStream(segment.Tenant{})
 		s.Extend(chunks[i*each:][:each]...)
 		r.streams, r.left = append(r.streams, s), append(r.left, each*parts)
 	}
@@ -125,7 +127,7 @@ func TestWhatWasReadAheadGivesWayAtOnceAndIsReadAheadAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const room, roundTrip = 200, 50 * time.Millisecond
 		c, _, chunks := open(t, t.TempDir(), room)
-		pausing := c.NewStream()
+		pausing := c.NewStream(segment.Tenant{})
 		defer pausing.Close()
 		pausing.Extend(chunks[:500]...)
 		for _, chunk := range chunks[:100] {

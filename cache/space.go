@@ -41,7 +41,9 @@ type item struct {
 	// taken says that the chunk was evicted while it was wanted, and has not been asked for since.
 	taken bool
 	// turn orders the queue, and is 0 once the download starts. askedAt is when a reader last asked for the chunk.
-	turn    uint64
+	turn uint64
+	// tenant is the one that last put the item in the queue.
+	tenant  *tenant
 	askedAt time.Time
 	// holds counts the streams that want the chunk, and pins the open files.
 	holds, pins int
@@ -94,6 +96,11 @@ func (c *Cache) file(it *item) {
 	}
 	if it.list != nil {
 		it.list.Remove(it.place)
+	}
+	if it.list == &c.queue {
+		if it.tenant.queued--; it.state == absent {
+			it.tenant.waiters.Wake()
+		}
 	}
 	switch it.list, it.place = want, nil; want {
 	case nil:

@@ -1,10 +1,13 @@
 package cache
 
+import "varve/wire/segment"
+
 // Stream is one reader's way through a queue of chunks. The chunk in front is kept for it, and once it has had to wait
 // for a second one, those behind are downloaded ahead. Its owner makes one call at a time, and must Close it.
 type Stream struct {
-	cache *Cache
-	queue []Chunk
+	cache  *Cache
+	tenant *tenant
+	queue  []Chunk
 	// held has the items of the first chunks in the queue. The first is nil once the reader has finished with it.
 	held []*item
 	// queuedBytes and heldBytes are the sizes of queue and of the part of it that held covers.
@@ -18,7 +21,11 @@ type Stream struct {
 }
 
 // NewStream returns a stream with an empty queue.
-func (c *Cache) NewStream() *Stream { return &Stream{cache: c} }
+func (c *Cache) NewStream(of segment.Tenant) *Stream {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return &Stream{cache: c, tenant: c.tenants.join(of)}
+}
 
 // change runs f under the cache's mutex, and then does what follows from it.
 func (s *Stream) change(f func()) {
@@ -29,9 +36,9 @@ func (s *Stream) change(f func()) {
 	finished := len(s.queue) == 0 || (len(s.queue) == 1 && len(s.held) == 1 && s.held[0] == nil)
 	switch {
 	case finished && s.reading:
-		c.readers--
+		s.tenant.readers--
 	case !finished && !s.reading:
-		c.readers++
+		s.tenant.readers++
 	}
 	s.reading = !finished
 	c.dispatch()
@@ -65,6 +72,7 @@ func (s *Stream) Shortfall() int64 {
 func (s *Stream) Pin(wake chan<- struct{}) (pin *Pin, err error) {
 	c := s.cache
 	s.change(func() {
+		c.tenants.saw(s.tenant)
 		if err = ErrPending; len(s.queue) > 0 {
 			if len(s.held) == 0 {
 				s.held, s.heldBytes = append(s.held, nil), s.queue[0].size()
@@ -75,7 +83,7 @@ func (s *Stream) Pin(wake chan<- struct{}) (pin *Pin, err error) {
 			if s.held[0].early && s.held[0].state == absent {
 				s.rewind()
 			}
-			pin, err = c.pin(s.held[0], wake)
+			pin, err = c.pin(s.held[0], s.tenant, wake)
 		}
 		if pin == nil {
 			s.window = min(windowGrowth*s.consumed, maxWindowBytes)
@@ -138,14 +146,12 @@ func (s *Stream) Close() {
 			}
 		}
 		s.queue, s.held = nil, nil
+		s.cache.tenants.leave(s.tenant)
 	})
 }
 
-// share cuts a window to the stream's equal part of three quarters of the budget. The last quarter is for
-// readers that have yet to arrive.
-func (s *Stream) share(window int64) int64 {
-	return min(window, s.cache.budget/4*3/max(s.cache.readers, 1))
-}
+// share cuts a window to the stream's part of the budget.
+func (s *Stream) share(window int64) int64 { return min(window, s.cache.readersShare(s.tenant)) }
 
 // readAhead holds the next chunks as far as the window reaches, and requests the missing ones several at a time.
 // It gives way to every reader that waits for room.
@@ -154,7 +160,7 @@ func (s *Stream) readAhead() {
 	window := s.share(s.window)
 	for len(s.held) > 0 && len(s.held) < min(len(s.queue), maxWindowChunks) && c.queue.Len() == 0 && c.ctx.Err() == nil {
 		run, size, missing := s.nextRun(s.requestBytes())
-		busy := c.downloads >= maxReadAheadDownloads || s.downloads >= MaxReaderDownloads
+		busy := !c.mayReadAhead(s.tenant) || s.downloads >= MaxReaderDownloads
 		if s.heldBytes+size > window || (missing && (busy || !c.makeRoom(size))) {
 			return
 		}
@@ -174,7 +180,7 @@ func (s *Stream) readAhead() {
 // requestBytes is the most that the next request asks for. A connection is slow, so what the reader needs soon, and
 // the last of the queue, is spread over many. Far from both, or where other readers use the connections, requests are large.
 func (s *Stream) requestBytes() int64 {
-	connections := min(maxReadAheadDownloads/max(s.cache.readers, 1), MaxReaderDownloads)
+	connections := min(maxReadAheadDownloads/max(s.tenant.readers, 1), MaxReaderDownloads)
 	return min(s.heldBytes/max(connections/4, 1), (s.queuedBytes-s.heldBytes)/max(connections/2, 1), maxRequestBytes)
 }
 

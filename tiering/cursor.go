@@ -52,7 +52,7 @@ type cursor struct {
 }
 
 // cursorAt returns a cursor whose first piece, if it has one, holds offset.
-func (r *Reader) cursorAt(v view, offset kafka.Offset) *cursor {
+func (r *Reader) cursorAt(v view, offset kafka.Offset, by segment.Tenant) *cursor {
 	now, id, rewrites := time.Now(), v.id, v.pointer.Rewrites
 	if known := r.cursors[id]; len(known) > 0 && known[0].rewrites != rewrites {
 		for _, c := range slices.Clone(known) {
@@ -69,7 +69,7 @@ func (r *Reader) cursorAt(v view, offset kafka.Offset) *cursor {
 		c = known[i]
 		r.byUse.MoveToBack(c.place)
 	} else {
-		c = &cursor{id: id, rewrites: rewrites, from: offset, planned: offset, stream: r.cache.NewStream()}
+		c = &cursor{id: id, rewrites: rewrites, from: offset, planned: offset, stream: r.cache.NewStream(by)}
 		c.place, r.cursors[id] = r.byUse.PushBack(c), append(known, c)
 	}
 	c.next, c.usedAt = offset, now

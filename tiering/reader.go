@@ -75,7 +75,7 @@ func (r *Reader) Read(id kafka.PartitionID, p segment.Pointer, q segment.Query, 
 
 // readChunk answers q from the chunk that holds its offset. There is no record between asked and that offset.
 func (r *Reader) readChunk(v view, asked kafka.Offset, q segment.Query, wake chan<- struct{}) (segment.Read, error) {
-	c, at, pin, err := r.pin(v, q.From, wake)
+	c, at, pin, err := r.pin(v, q, wake)
 	if err != nil {
 		return segment.Read{}, err
 	}
@@ -103,14 +103,14 @@ func (r *Reader) readChunk(v view, asked kafka.Offset, q segment.Query, wake cha
 	return read, nil
 }
 
-// pin finds the cursor for an offset, and the chunk that holds it.
-func (r *Reader) pin(v view, offset kafka.Offset, wake chan<- struct{}) (*cursor, *piece, *cache.Pin, error) {
+// pin finds the cursor for a query's offset, and the chunk that holds it.
+func (r *Reader) pin(v view, q segment.Query, wake chan<- struct{}) (*cursor, *piece, *cache.Pin, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ctx.Err() != nil {
 		return nil, nil, nil, errors.New("the archive's reader is closed")
 	}
-	c := r.cursorAt(v, offset)
+	c := r.cursorAt(v, q.From, q.Tenant)
 	pin, err := c.stream.Pin(wake)
 	if planErr := r.plan(c, v); len(c.pieces) == 0 {
 		if planErr != nil {
