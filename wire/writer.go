@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -94,8 +95,8 @@ func (w *Writer) addRange(r segment.Range) {
 
 // Flush sends what was gathered and releases its ranges. After an error the connection is of no more use.
 func (w *Writer) Flush() error {
-	if cap(w.buffer) > maxFreeBytes && w.allowance != nil {
-		w.allowance.overdraw(&w.unread, int64(cap(w.buffer)))
+	if held := w.held(); held > maxFreeBytes && w.allowance != nil {
+		w.allowance.overdraw(&w.unread, held)
 		defer w.allowance.shrink(&w.unread, 0)
 	}
 	if len(w.splices) > 0 {
@@ -117,6 +118,17 @@ func (w *Writer) Flush() error {
 		w.buffer = nil
 	}
 	return w.err
+}
+
+// held is the memory that the gathered replies take, with the ranges that are in no file.
+func (w *Writer) held() int64 {
+	held := int64(cap(w.buffer))
+	for _, s := range w.splices {
+		if _, inMemory := s.File.(*bytes.Reader); inMemory {
+			held += s.Len
+		}
+	}
+	return held
 }
 
 func (w *Writer) write(data []byte) {

@@ -13,8 +13,9 @@ type Client struct {
 	rules    *rules
 	user, id string
 	shares   [kinds]share
-	// queued says that the connection's last charge of a kind left it waiting behind all that was owed by then.
-	queued [kinds]bool
+	// booked is what a throttled connection has been charged in advance, which holds a turn for its next request.
+	// Connections that share a quota would otherwise each be one request ahead of it.
+	booked [kinds]float64
 }
 
 // Identify finds the quotas of a user and client id. It costs a few comparisons unless one of them or a quota has changed.
@@ -23,7 +24,7 @@ func (l *Ledger) Identify(c *Client, image *model.Image, user, clientID string) 
 		return
 	}
 	c.ledger, c.rules, c.user, c.id = l, l.rulesAt(image), user, clientID
-	c.shares = c.rules.shares(user, clientID)
+	c.shares, c.booked = c.rules.shares(user, clientID), [kinds]float64{}
 }
 
 // Current reports whether the client's quotas are those of the image.
@@ -48,7 +49,7 @@ func (c *Client) Sharers(kind Kind) (user, clientID string) {
 // Verdict is what a request costs its connection in time. Both count from now.
 type Verdict struct {
 	// Hold is how long the request must wait for those before it. A connection that has sat out its last Throttle has
-	// waited already, so this falls on new ones, which could otherwise each have a request for nothing.
+	// come at its turn, so this falls on new ones, which could otherwise each have a request for nothing.
 	Hold time.Duration
 	// Throttle is how long the connection must not be read from.
 	Throttle time.Duration
@@ -80,14 +81,19 @@ func (c *Client) charge(kind Kind, s share, cost float64) (v Verdict) {
 	if s.byClient {
 		key.client = maphash.String(c.ledger.seed, c.id)
 	}
-	ahead, all := c.ledger.charge(key, s.rate, cost, maxThrottle)
-	if v.Throttle = all; kind == RequestTime {
-		v.Throttle = min(all, maxRequestThrottle)
-	} else if !c.queued[kind] {
+	ahead, all := c.ledger.charge(key, s.rate, cost-c.booked[kind], maxThrottle)
+	if c.booked[kind] == 0 {
 		v.Hold = min(ahead, MaxHold)
 	}
-	if c.queued[kind] = all > 0; all > 0 {
-		c.ledger.count(kind, v.Throttle)
+	switch c.booked[kind] = 0; {
+	case all == 0:
+		return v
+	case kind == RequestTime:
+		v = Verdict{Throttle: min(all, maxRequestThrottle)}
+	default:
+		c.booked[kind] = cost
+		v.Throttle, _ = c.ledger.charge(key, s.rate, cost, maxThrottle)
 	}
+	c.ledger.count(kind, v.Throttle)
 	return v
 }
