@@ -48,6 +48,7 @@ func workloads(shared *pair) []workload {
 		{"replay", measureReplay},
 		{"tail", measureTail},
 		{"bill", measureBill},
+		{"quota", measureQuota},
 		{"sendfile", measureSendfile},
 		{"failover", measureFailover},
 		{"kill", measureKillBesideKafka},
