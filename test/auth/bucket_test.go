@@ -57,11 +57,20 @@ func TestAReplayBrokerAndARestoreHaveTheUsersACLsAndQuotas(t *testing.T) {
 		_, err := admin.CreateACLs(ctx, mayRead(name, name+"-topic"))
 		require.NoError(t, err)
 	}
+	_, err := admin.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{{Entity: kadm.ClientQuotaEntity{{Type: "user", Name: new("alice")}},
+		Ops: []kadm.AlterClientQuotaOp{{Key: "consumer_byte_rate", Value: 5 << 20}}}})
+	require.NoError(t, err)
+	quotas, err := admin.DescribeClientQuotas(ctx, false, nil)
+	require.NoError(t, err)
+	require.Len(t, quotas, 1)
 	decoy := challenge(t, node, "nobody")
 	asInTheCluster := func(other *harness.Node) {
 		t.Helper()
 		fixture.Eventually(t, func(check require.TestingT) {
 			require.Equal(check, []string{"alice-topic"}, visible(t, check, other, "alice", "alice-pw"))
+			found, err := fixture.Admin(t, other).DescribeClientQuotas(ctx, false, nil)
+			require.NoError(check, err)
+			require.Equal(check, quotas, found)
 		})
 		reader := fixture.ClientAs(t, other, "alice", "alice-pw", kgo.ConsumeTopics("alice-topic"), kgo.FetchMaxWait(100*time.Millisecond))
 		require.Equal(t, "alice", string(fixture.Poll(t, reader, 1)[0].Value))
@@ -82,7 +91,7 @@ func TestAReplayBrokerAndARestoreHaveTheUsersACLsAndQuotas(t *testing.T) {
 	require.Contains(t, varve(t, replay, "pw", "user", "create", "mallory").Stderr, "this is a replay broker")
 
 	bob := loggedIn(t, replay, byPassword("bob", "bob-pw")[1])
-	_, err := admin.DeleteACLs(ctx, mayRead("bob", "bob-topic"))
+	_, err = admin.DeleteACLs(ctx, mayRead("bob", "bob-topic"))
 	require.NoError(t, err)
 	fixture.Eventually(t, func(check require.TestingT) { require.Empty(check, visible(t, check, replay, "bob", "bob-pw")) })
 	mustVarve(t, node, "", "user", "delete", "bob", "--yes")
