@@ -99,6 +99,19 @@ func (w *Writer) Flush() error {
 		w.allowance.overdraw(&w.unread, held)
 		defer w.allowance.shrink(&w.unread, 0)
 	}
+	if g := gathererOf(w.conn); g != nil && (len(w.splices) > 0 || len(w.buffer) > recordBytes) {
+		w.flushSealed(g)
+	} else {
+		w.flushDirectly()
+	}
+	clear(w.splices)
+	if w.buffer, w.splices = w.buffer[:0], w.splices[:0]; cap(w.buffer) > maxIdleReplyBytes {
+		w.buffer = nil
+	}
+	return w.err
+}
+
+func (w *Writer) flushDirectly() {
 	if len(w.splices) > 0 {
 		// The small pieces around a range would otherwise each be a packet, and wake the reader for nothing.
 		cork(w.conn, true)
@@ -106,18 +119,13 @@ func (w *Writer) Flush() error {
 	}
 	sent := 0
 	for _, s := range w.splices {
-		w.write(w.buffer[sent:s.at])
+		w.write(w.conn, w.buffer[sent:s.at])
 		if sent = s.at; w.err == nil {
 			w.err = w.sendRange(s.Range)
 		}
 		s.Release()
 	}
-	w.write(w.buffer[sent:])
-	clear(w.splices)
-	if w.buffer, w.splices = w.buffer[:0], w.splices[:0]; cap(w.buffer) > maxIdleReplyBytes {
-		w.buffer = nil
-	}
-	return w.err
+	w.write(w.conn, w.buffer[sent:])
 }
 
 // held is the memory that the gathered replies take, with the ranges that are in no file.
@@ -131,10 +139,10 @@ func (w *Writer) held() int64 {
 	return held
 }
 
-func (w *Writer) write(data []byte) {
+func (w *Writer) write(to net.Conn, data []byte) {
 	if w.err == nil && len(data) > 0 {
 		w.err = w.untilStalled(func() (int64, error) {
-			n, err := w.conn.Write(data)
+			n, err := to.Write(data)
 			data = data[n:]
 			return int64(n), err
 		})
