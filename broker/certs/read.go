@@ -49,14 +49,14 @@ func Read(files Files) (*Material, error) {
 func (f Files) read() (content contents, err error) {
 	for i, path := range []string{f.Certificate, f.Key, f.Authorities} {
 		if path != "" && err == nil {
-			content[i], err = ReadText(path)
+			content[i], err = readText(path)
 		}
 	}
 	return content, err
 }
 
-// ReadText returns a small file without any byte-order mark.
-func ReadText(path string) (string, error) {
+// readText returns a small file without any byte-order mark.
+func readText(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err

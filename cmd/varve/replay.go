@@ -17,6 +17,6 @@ func replayCommand() *cobra.Command {
 		{"data-dir", "varve.data.dir", "`DIR` in whose folder replay the cache and the groups' offsets go (default varve-data)"},
 		{"bind", "varve.bind", "the `HOST` that clients and operators connect to (default 127.0.0.1)"},
 		{"advertise", "varve.advertise", "the `HOST` that clients are told to use (default: the bind address)"},
-		{"insecure", "varve.insecure", "allow binding beyond loopback without authentication"},
+		{"insecure", "varve.insecure", "allow binding beyond loopback without authentication, or with passwords in clear"},
 	})
 }

@@ -35,7 +35,7 @@ func serveCommand() *cobra.Command {
 		{"rack", "broker.rack", "the `NAME` of this node's zone"},
 		{"voters", "varve.voters", "the raft group, as `ID=HOST[:PORT],…` (default: this node alone)"},
 		{"restore", "varve.restore", "let an empty cluster take over a store that is at this `GENERATION`; the first is 1"},
-		{"insecure", "varve.insecure", "allow binding beyond loopback without authentication"},
+		{"insecure", "varve.insecure", "allow binding beyond loopback without authentication, or with passwords in clear"},
 	}
 	return nodeVerb(&cobra.Command{
 		Use: "serve", Short: "Run a node",
