@@ -95,8 +95,8 @@ func (m *mix) writePlain() {
 	m.ask(m.when, t.produce(index, b))
 }
 
-// send moves a producer's sequence on if the write is taken.
-func (m *mix) send(p *producer, transactional bool) {
+// send moves a producer's sequence on if the write is taken. It returns where the write began.
+func (m *mix) send(p *producer, transactional bool) (index, sequence int32) {
 	t, index := m.partition()
 	sequence, texts := p.sequences[index], m.texts()
 	if m.spoilt() {
@@ -110,6 +110,7 @@ func (m *mix) send(p *producer, transactional bool) {
 	if codes := errorCodes(m.ask(m.when, request)); len(codes) > 0 && codes[0] == 0 {
 		p.sequences[index] = max(p.sequences[index], sequence+int32(len(texts)))
 	}
+	return index, sequence
 }
 
 func (m *mix) writeIdempotent() {
@@ -156,7 +157,10 @@ func (m *mix) transact() {
 		if which == 0 && !m.spoilt() {
 			m.ask(m.when, p.adding(m.topic, [][]int32{{0, 1}, {0, 1}, {0}, {1}}[m.IntN(4)]...))
 		}
-		m.send(p, true)
+		before := current.copy()
+		if index, sequence := m.send(p, true); which == 0 && p.epoch == before.epoch && sequence < before.sequences[index] {
+			current.initialise(m.when, 5*patientMillis) // or Kafka might refuse the sequence that does come next
+		}
 	case move < 7:
 		if which == 0 && !m.spoilt() {
 			m.ask(m.when, p.addingGroup(group.group))

@@ -43,6 +43,7 @@ func scripts() []script {
 		{name: "new-flow", play: newTransactions},
 		{name: "fencing", play: fencing, about: oldFlow},
 		{name: "txn-writes", play: transactionalWrites, about: about(kmsg.Produce)},
+		{name: "txn-late", play: lateWrites},
 		{name: "txn-offsets", play: transactionalOffsets, about: about(kmsg.TxnOffsetCommit, kmsg.OffsetFetch)},
 		{name: "txn-timeout", play: transactionTimeouts, about: about(kmsg.EndTxn)},
 		{name: "txn-abort", play: abortingByHand, about: about(kmsg.WriteTxnMarkers)},

@@ -275,6 +275,19 @@ func transactionalWrites(c *client) {
 	p.observe("writes have been refused", t)
 }
 
+func lateWrites(c *client) {
+	c.useOldFlow()
+	t, p := c.createTopic("t", 1), c.initProducer("a producer starts", new(c.name("txn")))
+	late := p.copy()
+	c.ask("a transaction begins", p.adding(t, 0))
+	c.ask("a transaction writes", p.write(t, 0, "a", "b"))
+	p.end("it commits", true)
+	c.ask("the next begins", p.adding(t, 0))
+	c.ask("a write is late", late.write(t, 0, "a"))
+	c.ask("a transaction's first write follows a late one", p.write(t, 0, "c"))
+	p.end("it aborts", false)
+}
+
 func transactionalOffsets(c *client) {
 	old := c.useFlowOf(kmsg.TxnOffsetCommit, lastOldCommit)
 	t := c.createTopic("t", 2)
