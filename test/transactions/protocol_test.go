@@ -179,7 +179,7 @@ func refusals(s site) {
 	s.place("refusals", nil, 1)
 	p := s.producer("refusals", flow(false), longEnough)
 	p.write("refusals", "open")
-	require.ErrorIs(s.t, p.add("__transaction_state"), kerr.InvalidTopicException)
+	require.ErrorIs(s.t, p.add("__transaction_state"), kerr.TopicAuthorizationFailed)
 
 	nameless := p.produceRequest("refusals", "nameless", 1)
 	nameless.TransactionID = nil
