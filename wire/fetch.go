@@ -2,6 +2,7 @@ package wire
 
 import (
 	"math"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -49,8 +50,19 @@ type FetchPartition struct {
 	Thinned, Agreed kafka.Offset
 }
 
+// usualFetchFields is about how many bytes a partition takes in a reply, apart from its records.
+const usualFetchFields = 48
+
 // FetchReply adds the answer to a Fetch request, and takes over the release of its ranges.
 func (w *Writer) FetchReply(h Header, response *FetchResponse) {
+	// Grown range by range, the buffer of a reply with thousands of small ones would leave four times its size in garbage.
+	copied := 0
+	for i := range response.Partitions {
+		if size := response.Partitions[i].Records.Len; size < minSendfileBytes {
+			copied += int(size)
+		}
+	}
+	w.buffer = slices.Grow(w.buffer, copied+len(response.Partitions)*usualFetchFields)
 	start := w.begin(h)
 	e := fetchEncoder{w, h}
 	e.int32(response.ThrottleMillis)
