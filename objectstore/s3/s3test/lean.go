@@ -3,7 +3,6 @@ package s3test
 import (
 	"crypto/rand"
 	"encoding/base64"
-	"encoding/binary"
 	"encoding/xml"
 	"fmt"
 	"hash/crc32"
@@ -110,11 +109,13 @@ func (b *leanBucket) get(w http.ResponseWriter, name, wanted string) any {
 
 func (b *leanBucket) write(kind Kind, name string, r *http.Request) any {
 	body := make([]byte, max(r.ContentLength, 0))
-	if _, err := io.ReadFull(r.Body, body); err != nil {
-		return refusal{Code: gofakes3.ErrIncompleteBody}
+	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	for piece := range slices.Chunk(body, pieceBytes) {
+		if _, err := io.ReadFull(io.TeeReader(r.Body, sum), piece); err != nil {
+			return refusal{Code: gofakes3.ErrIncompleteBody}
+		}
 	}
-	sum := binary.BigEndian.AppendUint32(nil, crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli)))
-	if (kind == Put || kind == Part) && r.Header.Get("X-Amz-Checksum-Crc32c") != base64.StdEncoding.EncodeToString(sum) {
+	if (kind == Put || kind == Part) && r.Header.Get("X-Amz-Checksum-Crc32c") != base64.StdEncoding.EncodeToString(sum.Sum(nil)) {
 		return refusal{Code: gofakes3.ErrBadDigest}
 	}
 	b.mu.Lock()
