@@ -137,7 +137,7 @@ func (a *attempt) issue(area layout.Area) (layout.Serial, string) {
 func (a *attempt) upload(ctx context.Context, built *object.Built) (layout.Serial, error) {
 	serial, name := a.issue(layout.Segments)
 	err := a.writer.archive.store.Put(ctx, name, built, built.Size())
-	return serial, cmp.Or(built.Recheck(), err)
+	return serial, cmp.Or(built.Failure(), err)
 }
 
 // change commits and records the root that edit makes of p's. p must be recorded. A failure before the swap leaves

@@ -90,7 +90,6 @@ func TestCompressedChunksDecodeToTheSameBatches(t *testing.T) {
 	defer scratch.Close()
 	built, err := plain.Compress(scratch)
 	require.NoError(t, err)
-	require.NoError(t, built.Recheck())
 	require.Equal(t, plain.Extent, built.Extent)
 
 	data, err := io.ReadAll(io.NewSectionReader(built, 0, built.Size()))

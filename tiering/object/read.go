@@ -56,9 +56,9 @@ func (b *Built) changed(pos int64) error {
 	return &segment.DamageError{Pos: b.start + pos, Cause: errors.New("the file changed while it was being uploaded")}
 }
 
-// Recheck returns the first error in reading the batches, which a store may have retried or turned into text. It is
+// Failure returns the first error in reading the batches, which a store may have retried or turned into text. It is
 // a [*segment.DamageError] if the sealed file has changed since [Build].
-func (b *Built) Recheck() error {
+func (b *Built) Failure() error {
 	if err := b.failure.Load(); err != nil {
 		return *err
 	}

@@ -53,7 +53,7 @@ func TestAnyRangeHasItsChecksum(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, batch.Checksum(data[from:end]), sum, "[%d, %d)", from, end)
 	}
-	require.NoError(t, built.Recheck())
+	require.NoError(t, built.Failure())
 }
 
 func TestNoReadHandsOutAChangedByte(t *testing.T) {
@@ -71,5 +71,5 @@ func TestNoReadHandsOutAChangedByte(t *testing.T) {
 	}
 	_, err := built.ReadAt(make([]byte, size), 0)
 	require.NoError(t, err)
-	require.ErrorAs(t, built.Recheck(), new(*segment.DamageError), "a retry that succeeds must not hide the damage")
+	require.ErrorAs(t, built.Failure(), new(*segment.DamageError), "a retry that succeeds must not hide the damage")
 }
