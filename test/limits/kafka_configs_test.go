@@ -15,7 +15,7 @@ func TestKafkaConfigs(t *testing.T) {
 	t.Parallel()
 	node := fixture.Start(t, harness.Options{})
 	configs := func(args ...string) fixture.Outcome {
-		common := []string{"kafka.admin.ConfigCommand", "--bootstrap-server", node.Broker(), "--entity-type", "users", "--entity-name", "alice"}
+		common := []string{"org.apache.kafka.tools.ConfigCommand", "--bootstrap-server", node.Broker(), "--entity-type", "users", "--entity-name", "alice"}
 		return fixture.Run(t, "", fixture.Java(t, append(common, args...)...)...)
 	}
 	require.Zero(t, quotaVerb(t, node, "set", "--for-user", "alice", "cold_read_byte_rate=7").Status)

@@ -25,25 +25,20 @@ import (
 // siege is a node under a 1 GiB cap with a plain listener and one with TLS, and a good client of it.
 type siege struct {
 	*testing.T
-	node   *harness.Node
-	secure string
-	tls    *tls.Config
-	good   *kgo.Client
+	node          *harness.Node
+	plain, secure string
+	tls           *tls.Config
+	good          *kgo.Client
 }
 
 func newSiege(t *testing.T) *siege {
-	authority, err := harness.NewAuthority(t.TempDir(), "authority")
-	require.NoError(t, err)
-	node := fixture.Prepare(t, harness.Options{Wrapper: newMemoryCap(t, 1<<30).wrapper()})
+	security := fixture.Security(t, harness.TLS)
+	node := fixture.Prepare(t, harness.Options{Security: security, Wrapper: newMemoryCap(t, 1<<30).wrapper()})
 	spare, err := harness.NewAddress()
 	require.NoError(t, err)
-	certificate, err := authority.Issue(harness.Identity{Name: "node", Hosts: []string{spare.Host}})
-	require.NoError(t, err)
-	s := &siege{T: t, node: node, secure: spare.At(spare.Kafka), tls: authority.ClientTLS()}
-	s.tls.ServerName, s.tls.CurvePreferences = spare.Host, []tls.CurveID{tls.X25519}
-	node.Settings = harness.Settings{
-		"listeners": "PLAINTEXT://" + node.Broker() + ",SSL://" + s.secure, "ssl.keystore.type": "PEM", "ssl.keystore.location": certificate.Keystore,
-	}
+	s := &siege{T: t, node: node, plain: spare.At(spare.Kafka), secure: node.Broker(), tls: security.Authority.ClientTLS()}
+	s.tls.ServerName, s.tls.CurvePreferences = node.Address.Host, []tls.CurveID{tls.X25519}
+	node.Settings = harness.Settings{"listeners": "SSL://" + s.secure + ",PLAINTEXT://" + s.plain}
 	require.NoError(t, node.Start())
 	fixture.CreateTopic(t, node, "good", 1, nil)
 	fixture.CreateTopic(t, node, "bad", 1, nil)
@@ -111,7 +106,7 @@ func (s *siege) awaitMetric(name string, least float64) {
 
 // refuses requires that the node hangs up on each of a crowd, and serves the good client meanwhile.
 func (s *siege) refuses(what string, count int, data []byte) {
-	conns := s.crowd(count, s.node.Broker(), false, data)
+	conns := s.crowd(count, s.plain, false, data)
 	s.goesOn(what)
 	for _, conn := range conns {
 		require.NoError(s, (&harness.Conn{Conn: conn}).AwaitClose(), what)
@@ -139,7 +134,7 @@ func stuffed(topic []byte, size int) []byte {
 
 func TestANodeUnderAMemoryCapOutlastsBadClients(t *testing.T) {
 	s := newSiege(t)
-	plain, hello := s.node.Broker(), frameAt(0, new(kmsg.ApiVersionsRequest))
+	plain, hello := s.plain, frameAt(0, new(kmsg.ApiVersionsRequest))
 	bad := fixture.Partition{Topic: "bad"}
 
 	// These 5,000 stay for the rest of the test, but for those that the node closes.
