@@ -96,7 +96,8 @@ func measureQuota(ctx context.Context, l *lab) ([]row, error) {
 	}
 	return append(rows,
 		row{name: "neighbour's p99 write, alone", unit: "ms", samples: q.p99[:1]},
-		row{name: "neighbour's p99 write, beside the tenant", unit: "ms", samples: q.p99[1:]}), nil
+		row{name: "neighbour's p99 write, beside a tenant that writes", unit: "ms", samples: q.p99[1:2]},
+		row{name: "neighbour's p99 write, beside a tenant that fetches", unit: "ms", samples: q.p99[2:]}), nil
 }
 
 type quotaLab struct {

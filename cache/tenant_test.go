@@ -36,7 +36,6 @@ func TestAReplayOfManyPartitionsLeavesAnotherTenantItsSpeed(t *testing.T) {
 		return took
 	}
 	alone, beside := replay(0), replay(400)
-	t.Log(alone, beside)
 	require.Less(t, beside, 4*alone, "it has half of the cache, once the queue that it found is gone")
 }
 

@@ -22,11 +22,12 @@ type piece struct {
 	hasEmpty bool
 }
 
-// cursor is one consumer's place in a partition. Fetches do not say whose they are, so a cursor belongs to whoever asks
+// cursor is one consumer's place in a partition. Fetches name only their tenant, so a cursor is for whoever of it asks
 // for the offset at which it stands. It carries its own plan of the chunks ahead, so that a reader's progress does not
 // depend on which footers and pages stay in memory. The reader's mutex guards it.
 type cursor struct {
-	id kafka.PartitionID
+	id     kafka.PartitionID
+	tenant segment.Tenant
 	// rewrites is that of the pointer that the plan is for. The objects of an older one are soon deleted, and may have
 	// a record whose tombstone a newer one lacks.
 	rewrites int64
@@ -60,16 +61,18 @@ func (r *Reader) cursorAt(v view, offset kafka.Offset, by segment.Tenant) *curso
 		}
 	}
 	known := r.cursors[id]
-	i := slices.IndexFunc(known, func(c *cursor) bool { return c.next == offset })
+	i := slices.IndexFunc(known, func(c *cursor) bool { return c.tenant == by && c.next == offset })
 	if i < 0 {
-		i = slices.IndexFunc(known, func(c *cursor) bool { return len(c.pieces) > 0 && c.from <= offset && offset < c.pieces[0].index.End })
+		i = slices.IndexFunc(known, func(c *cursor) bool {
+			return c.tenant == by && len(c.pieces) > 0 && c.from <= offset && offset < c.pieces[0].index.End
+		})
 	}
 	var c *cursor
 	if i >= 0 {
 		c = known[i]
 		r.byUse.MoveToBack(c.place)
 	} else {
-		c = &cursor{id: id, rewrites: rewrites, from: offset, planned: offset, stream: r.cache.NewStream(by)}
+		c = &cursor{id: id, tenant: by, rewrites: rewrites, from: offset, planned: offset, stream: r.cache.NewStream(by)}
 		c.place, r.cursors[id] = r.byUse.PushBack(c), append(known, c)
 	}
 	c.next, c.usedAt = offset, now
