@@ -29,6 +29,8 @@ type Folder struct {
 	logger   *slog.Logger
 	handles  handles
 	failures atomic.Int64
+	// cutting holds a token for each log that is being truncated or restarted.
+	cutting chan struct{}
 
 	identity identity
 	found    []kafka.PartitionID
@@ -36,8 +38,12 @@ type Folder struct {
 
 // OpenFolder opens or makes the log folder dir, whose parent must exist. A new one takes freshID as its id.
 func OpenFolder(fsys disk.FS, dir, freshID string, logger *slog.Logger) (*Folder, error) {
-	f := &Folder{fs: fsys, dir: dir, logger: logger, handles: handles{fs: fsys}}
-	f.handles.maxIdle, f.handles.maxPinned = min(fsys.MaxOpen()/idleShare, maxIdleFiles), fsys.MaxOpen()/pinnedShare
+	limit := fsys.MaxOpen()
+	f := &Folder{dir: dir, logger: logger, cutting: make(chan struct{}, min(max(limit/cutShare/filesPerCut, 1), maxCuts))}
+	f.fs = reclaimingFS{fsys, &f.handles}
+	f.handles = handles{
+		fs: f.fs, maxIdle: min(limit/idleShare, maxIdleFiles), maxPinned: limit / pinnedShare, maxForFollowers: int64(limit / followerShare),
+	}
 	if err := fsys.Mkdir(dir); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package commitlog
 import (
 	"container/list"
 	"sync"
+	"sync/atomic"
 
 	"varve/broker/commitlog/disk"
 )
@@ -11,6 +12,9 @@ import (
 type handles struct {
 	fs                 disk.FS
 	maxIdle, maxPinned int
+	// forFollowers counts the ranges that are pinned for followers.
+	forFollowers    atomic.Int64
+	maxForFollowers int64
 
 	mu   sync.Mutex
 	open list.List // of *handle, the least recently pinned first
@@ -36,6 +40,23 @@ func (p *handles) crowded() bool {
 	defer p.mu.Unlock()
 	return p.open.Len()-p.idle > p.maxPinned
 }
+
+// followerPin is a pinned handle that counts towards the followers' share.
+type followerPin handle
+
+// Release implements segment.Pin.
+func (f *followerPin) Release() {
+	f.pool.forFollowers.Add(-1)
+	(*handle)(f).Release()
+}
+
+// forFollower hands the caller's pin over to a follower.
+func (h *handle) forFollower() *followerPin {
+	h.pool.forFollowers.Add(1)
+	return (*followerPin)(h)
+}
+
+func (p *handles) hasRoomForFollower() bool { return p.forFollowers.Load() < p.maxForFollowers }
 
 // pin returns the file, which stays open and readable until Release even if it is removed.
 func (h *handle) pin() (disk.File, error) { return h.acquire(false) }
@@ -98,6 +119,17 @@ func (h *handle) retire() {
 		h = nil
 	}
 	p.closeAndUnlock(h)
+}
+
+// closeIdle closes one idle file, and reports whether there was one.
+func (p *handles) closeIdle() bool {
+	p.mu.Lock()
+	var oldest *handle
+	if p.idle > 0 {
+		oldest = p.oldestIdle()
+	}
+	p.closeAndUnlock(oldest)
+	return oldest != nil
 }
 
 func (p *handles) oldestIdle() *handle {

@@ -269,7 +269,7 @@ func (l *Log) fail(err error) error {
 
 // failUnlessShortage spares the log for a lack of space or descriptors, which harms nothing and can pass.
 func (l *Log) failUnlessShortage(err error) error {
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+	if errors.Is(err, syscall.ENOSPC) || lacksDescriptors(err) {
 		return err
 	}
 	return l.fail(err)

@@ -111,13 +111,18 @@ func (l *Log) DropIdleIndexes() {
 }
 
 // Read answers q from one segment. Unless q asks for at least one batch, it may give less than fits, or nothing.
-func (l *Log) Read(q segment.Query) (segment.Read, error) { return l.read(q, false) }
+func (l *Log) Read(q segment.Query) (segment.Read, error) { return l.read(q, readMode{}) }
+
+// ReadForFollower is [Log.Read] with a share of the descriptors that consumers cannot use up.
+func (l *Log) ReadForFollower(q segment.Query) (segment.Read, error) {
+	return l.read(q, readMode{follower: true})
+}
 
 // ReadForConsumer is [Log.Read] without most of the empty batches that compaction leaves. A range starts with one
 // only if no record follows below q.Until, and holds no two in a row.
 func (l *Log) ReadForConsumer(q segment.Query) (segment.Read, error) {
 	for thinned := l.Progress().Thinned; ; {
-		read, err := l.read(q, q.From < thinned)
+		read, err := l.read(q, readMode{trim: q.From < thinned})
 		if err != nil || !read.IsVoid() || read.Next >= q.Until {
 			return read, err
 		}
@@ -126,17 +131,20 @@ func (l *Log) ReadForConsumer(q segment.Query) (segment.Read, error) {
 	}
 }
 
-func (l *Log) read(q segment.Query, trim bool) (segment.Read, error) {
+type readMode struct{ trim, follower bool }
+
+func (l *Log) read(q segment.Query, mode readMode) (segment.Read, error) {
 	v, err := l.open(q.From, nil)
 	if v.file == nil {
 		return segment.Read{}, err
 	}
-	copied := !q.AtLeastOne && l.folder.handles.crowded()
+	mayHold := q.AtLeastOne || mode.follower && l.folder.handles.hasRoomForFollower()
+	copied := !mayHold && l.folder.handles.crowded()
 	if copied {
 		q.MaxBytes = min(q.MaxBytes, maxCopiedBytes)
 	}
 	read, err := v.Locate(v.file, q)
-	if trim && err == nil {
+	if mode.trim && err == nil {
 		err = read.TrimEmpty()
 	}
 	if copied && err == nil {
@@ -148,9 +156,12 @@ func (l *Log) read(q segment.Query, trim bool) (segment.Read, error) {
 		v.data.Release()
 		return segment.Read{}, err
 	}
-	if read.Aborts = v.aborts.Overlapping(q.From, read.Next); copied {
+	switch read.Aborts = v.aborts.Overlapping(q.From, read.Next); {
+	case copied:
 		v.data.Release()
-	} else {
+	case mode.follower:
+		read.Pin = v.data.forFollower()
+	default:
 		read.Pin = v.data
 	}
 	return read, nil

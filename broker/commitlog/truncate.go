@@ -15,7 +15,7 @@ import (
 // No file is written to where it was cut, so a range that is still being sent ends early, and never turns into
 // other batches.
 func (l *Log) Truncate(offset kafka.Offset, now int64) error {
-	defer l.lockAll()()
+	defer l.beginCut()()
 	if offset < max(l.origin.Offset, min(l.progress.Thinned, l.end)) {
 		return l.restart(Origin{}, now)
 	}
@@ -38,8 +38,18 @@ func (l *Log) Truncate(offset kafka.Offset, now int64) error {
 
 // Restart durably empties the log and makes it start at origin.
 func (l *Log) Restart(origin Origin, now int64) error {
-	defer l.lockAll()()
+	defer l.beginCut()()
 	return l.restart(origin, now)
+}
+
+// beginCut waits for a turn among the node's cuts, and then takes every lock.
+func (l *Log) beginCut() (end func()) {
+	l.folder.cutting <- struct{}{}
+	unlock := l.lockAll()
+	return func() {
+		unlock()
+		<-l.folder.cutting
+	}
 }
 
 func (l *Log) restart(origin Origin, now int64) error {

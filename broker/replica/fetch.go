@@ -249,7 +249,7 @@ func (p *Partition) read(f Fetch, plan readPlan, fetched *Fetched) (err error) {
 	case f.Follower == kafka.NoNode:
 		fetched.Read, err = plan.log.ReadForConsumer(q)
 	default:
-		if fetched.Read, err = plan.log.Read(q); plan.throttled {
+		if fetched.Read, err = plan.log.ReadForFollower(q); plan.throttled {
 			p.set.sending.spend(fetched.Len, p.set.Now())
 		}
 		if fetched.Len > 0 {

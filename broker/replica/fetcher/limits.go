@@ -12,7 +12,7 @@ const (
 	// maxReplyBytes is above any reply that the settings allow, and stops a wrong length from being allocated.
 	maxReplyBytes = 1 << 30
 
-	// maxCuts is how many logs one fetcher truncates or restarts at once. Each holds a thread and up to three files.
+	// maxCuts is how many logs one fetcher asks to truncate or restart at once. The log folder bounds those of all fetchers.
 	maxCuts = 64
 
 	// A connection or a partition that fails is tried again after a pause that doubles between these two.
