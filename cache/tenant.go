@@ -24,7 +24,7 @@ type tenant struct {
 
 type tenants struct {
 	known map[segment.Tenant]*tenant
-	// present counts those that asked for a chunk within [absence] before countedAt, or have since.
+	// present counts those known that asked for a chunk within [absence] before countedAt, or have since.
 	present   int
 	countedAt time.Time
 }
@@ -41,10 +41,16 @@ func (ts *tenants) join(of segment.Tenant) *tenant {
 }
 
 func (ts *tenants) leave(t *tenant) {
-	if t.streams--; t.streams == 0 {
-		delete(ts.known, t.Tenant)
+	if t.streams--; t.streams > 0 {
+		return
+	}
+	if delete(ts.known, t.Tenant); ts.counts(t) {
+		ts.present--
 	}
 }
+
+// counts reports whether a known tenant is among those present.
+func (ts *tenants) counts(t *tenant) bool { return ts.countedAt.Sub(t.askedAt) <= absence }
 
 // saw notes that a tenant asks for a chunk.
 func (ts *tenants) saw(t *tenant) {
@@ -52,12 +58,12 @@ func (ts *tenants) saw(t *tenant) {
 	if now.Sub(ts.countedAt) > absence/4 {
 		ts.present, ts.countedAt = 0, now
 		for _, other := range ts.known {
-			if now.Sub(other.askedAt) <= absence {
+			if ts.counts(other) {
 				ts.present++
 			}
 		}
 	}
-	if ts.countedAt.Sub(t.askedAt) > absence {
+	if !ts.counts(t) {
 		ts.present++
 	}
 	t.askedAt = now
