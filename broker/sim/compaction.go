@@ -67,12 +67,17 @@ func (e *era) checkAbsent(source string, from, until kafka.Offset) {
 		case !e.settings.Compact:
 			e.w.violate(Lost, "%s: %s passes over offset %d", e, source, offset)
 		case f == fact{} || e.displaced(offset):
-		case f.isTombstone() && e.w.clock().UnixMilli()-f.timestamp >= e.settings.DeleteRetentionMs:
+		case e.purgeable(f):
 			e.w.Reached[purgedTombstone]++
 		default:
 			e.w.violate(Lost, "%s: %s lacks %s at offset %d, the latest of its key", e, source, f.value, offset)
 		}
 	}
+}
+
+// purgeable reports whether a record is a tombstone past its time.
+func (e *era) purgeable(f fact) bool {
+	return f.isTombstone() && e.w.clock().UnixMilli()-f.timestamp >= e.settings.DeleteRetentionMs
 }
 
 // displaced reports whether a later record may have the key of the one at offset. One that was lost in an election

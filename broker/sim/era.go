@@ -130,11 +130,24 @@ func (e *era) checkStart(source string, start kafka.Offset) {
 func (e *era) expired(start kafka.Offset) bool {
 	// What was offered and never committed may still be in the leader's log, and counts towards its size. The size of
 	// a segment that is partly archived is an estimate.
-	last, keep, remaining := e.at(start-1), e.settings, e.offeredBytes+e.settings.SegmentBytes
+	keep, remaining := e.settings, e.offeredBytes+e.settings.SegmentBytes
 	for offset := range start {
 		remaining -= e.at(offset).bytes
 	}
-	tooOld := keep.RetentionMs >= 0 && e.w.clock().UnixMilli()-last.timestamp > keep.RetentionMs
-	tooMuch := keep.RetentionBytes >= 0 && remaining >= keep.RetentionBytes
-	return tooOld || tooMuch
+	return keep.RetentionMs >= 0 && e.tooOld(start) || keep.RetentionBytes >= 0 && remaining >= keep.RetentionBytes
+}
+
+// tooOld reports whether the last record that is left below end may be past retention. A segment is dated by the
+// records that it still has, so those that compaction may have removed are passed over.
+func (e *era) tooOld(end kafka.Offset) bool {
+	for offset := end - 1; offset >= 0; offset-- {
+		f := e.at(offset)
+		if e.w.clock().UnixMilli()-f.timestamp > e.settings.RetentionMs {
+			return true
+		}
+		if removable := e.settings.Compact && (e.displaced(offset) || e.purgeable(f)); !removable {
+			break
+		}
+	}
+	return false
 }
