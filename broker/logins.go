@@ -24,7 +24,6 @@ func (n *Node) openAuthenticator() {
 	n.authenticator = auth.New(n.settings.Listeners, n.metadata.Image, n.logger)
 	n.onClose(n.authenticator.Close)
 	n.metadata.Follow(n.authenticator.Follow)
-	n.guard.Open(n.metadata.Image, n.authenticator)
 }
 
 // seedUsers comes after any restore, and before any client. A replay broker has the users of its bucket and no others.

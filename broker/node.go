@@ -134,6 +134,7 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.seedUsers(ctx, adminPassword); err != nil {
 		return err
 	}
+	n.guard.Open(n.metadata.Image, n.authenticator) // only now are the users and ACLs all there
 	for i, listener := range n.ports.clients {
 		n.server.Serve(listener, n.settings.Listeners[i].Name)
 	}

@@ -5,6 +5,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -18,7 +19,7 @@ import (
 func viewOf(n *node) *clientv3.Client {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(n.t, err)
-	n.ServeView(listener, view.Guard{Admit: func(context.Context, view.Visit) (func() error, error) {
+	n.ServeView(listener, view.Guard{LoginTimeout: time.Hour, Admit: func(context.Context, view.Visit) (func() error, error) {
 		return func() error { return nil }, nil
 	}})
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{listener.Addr().String()}, Logger: zap.NewNop()})

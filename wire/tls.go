@@ -16,6 +16,7 @@ const (
 )
 
 // NewTLSListener is [tls.NewListener] with connections on which a [Writer] needs few system calls and no allocation.
+// Each needs a [Handshake].
 func NewTLSListener(listener net.Listener, config *tls.Config) net.Listener {
 	l := &tlsListener{Listener: listener, config: config}
 	l.small.New = func() any { return newChunk(1) }
@@ -42,18 +43,21 @@ func (l *tlsListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return tls.Server(&gatherer{Conn: conn, listener: l}, l.config), nil
+	return tls.Server(&gatherer{Conn: conn, listener: l, reads: handshakeCap{Conn: conn}}, l.config), nil
 }
 
 // gatherer lies below TLS, which writes each record by itself, and can hold records back for one write.
 type gatherer struct {
 	net.Conn
 	listener *tlsListener
+	reads    handshakeCap
 
 	// mu keeps records in order: TLS also writes while it reads.
 	mu   sync.Mutex
 	into *chunk
 }
+
+func (g *gatherer) Read(into []byte) (int, error) { return g.reads.Read(into) }
 
 func (g *gatherer) Write(record []byte) (int, error) {
 	g.mu.Lock()

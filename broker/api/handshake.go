@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"varve/broker/turnstile"
+	"varve/wire"
 )
 
 // handshake sets up TLS, if the listener has it.
@@ -17,7 +18,7 @@ func (c *conn) handshake() error {
 	}
 	ctx, cancel := context.WithTimeout(c.Server.ctx, turnstile.HandshakeTimeout)
 	defer cancel()
-	err := secure.HandshakeContext(ctx)
+	err := wire.Handshake(ctx, secure)
 	if _, plaintext := errors.AsType[tls.RecordHeaderError](err); plaintext {
 		return fmt.Errorf("listener %s speaks TLS, and the client does not", c.listener)
 	} else if err == nil {

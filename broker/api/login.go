@@ -33,7 +33,7 @@ type login struct {
 	mechanism string
 	// exchange is not nil between a handshake and its last message.
 	exchange auth.Exchange
-	// attempt is not nil while a login is owed or under way. If it ends first, so does the connection.
+	// attempt is not nil while a login is owed or under way. It and the connection end each other.
 	attempt context.Context
 	// renewable says that a session which expires has begun, and so that the client may log in again.
 	renewable bool
@@ -72,7 +72,7 @@ func (c *conn) identify() error {
 func (c *conn) hangUp() { _ = wire.Socket(c.socket).Close() }
 
 func (c *conn) beginAttempt() {
-	attempt, cancel := context.WithTimeout(c.Server.ctx, c.settings.Login.Timeout)
+	attempt, cancel := context.WithTimeout(c.call.ctx, c.settings.Login.Timeout)
 	stop := context.AfterFunc(attempt, c.hangUp)
 	c.login.attempt, c.login.release = attempt, func() {
 		stop()

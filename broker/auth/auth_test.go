@@ -134,12 +134,19 @@ func TestAFloodOfPasswordsDelaysOnlyItsOwnHost(t *testing.T) {
 		c.hasher.cores = semaphore.NewWeighted(1)
 		_, err := c.CheckPassword(t.Context(), "flooder", "alice", "secret")
 		require.NoError(t, err)
-		done, err := c.hasher.await(t.Context(), "flooder")
+		await := func(ctx context.Context, host string) (func(), error) {
+			place, err := c.hasher.join(host)
+			if err != nil {
+				return nil, err
+			}
+			return place.await(ctx)
+		}
+		done, err := await(t.Context(), "flooder")
 		require.NoError(t, err)
 		ctx, cancel := context.WithCancel(t.Context())
 		turns := make(chan string, maxWaitingPasswordsOfHost+1)
 		queue := func(host string) {
-			if done, err := c.hasher.await(ctx, host); err == nil {
+			if done, err := await(ctx, host); err == nil {
 				turns <- host
 				<-ctx.Done()
 				done()
@@ -156,15 +163,50 @@ func TestAFloodOfPasswordsDelaysOnlyItsOwnHost(t *testing.T) {
 		_, err = c.CheckPassword(t.Context(), "flooder", "alice", "guess")
 		require.ErrorContains(t, err, "too many passwords")
 		_, err = c.CheckPassword(t.Context(), "flooder", "alice", "secret")
+		require.ErrorContains(t, err, "too many passwords", "a full queue must not tell a right guess from a wrong one")
+		_, err = c.CheckPassword(t.Context(), "neighbour", "alice", "secret")
 		require.NoError(t, err, "a password that was right before needs no turn")
 
 		done()
 		require.Equal(t, "neighbour", <-turns)
 		cancel()
 		synctest.Wait()
+		require.Equal(t, maxWaitingPasswordsOfHost-1, c.hasher.waiting, "hanging up makes no room for more guesses")
+		<-time.After(abandonedPlace)
+		synctest.Wait()
 		require.Empty(t, c.hasher.lanes)
 		require.Zero(t, c.hasher.waiting)
 	})
+}
+
+func TestAnOversizedLoginIsRefusedAtOnce(t *testing.T) {
+	c := newCluster(t)
+	padded := func(start string, size int) string { return start + strings.Repeat("x", size-len(start)) }
+	for mechanism, start := range map[string]string{settings.Plain: "\x00alice\x00", settings.ScramSHA256: "n,,n=alice,r=", settings.ScramSHA512: "n,,n=alice,r="} {
+		_, _, err := c.Begin("", mechanism, "host")(t.Context(), padded(start, 4097))
+		require.Equal(t, oversized, reason(t, err), mechanism)
+	}
+	exchange := c.Begin("", settings.ScramSHA256, "host")
+	_, _, err := exchange(t.Context(), padded("n,,n=alice,r=", 4096))
+	require.NoError(t, err)
+	_, _, err = exchange(t.Context(), padded("c=biws,r=", 4097))
+	require.Equal(t, oversized, reason(t, err))
+	_, err = c.CheckPassword(t.Context(), "host", "alice", padded("", 4096))
+	require.Equal(t, oversized, reason(t, err))
+}
+
+func TestNoUserOrCertificateIsCalledAnonymous(t *testing.T) {
+	_, err := SeedAdmin(model.NewMemory().Image(), Anonymous.Name(), "secret")
+	require.ErrorContains(t, err, "reserved")
+
+	config, _, err := settings.Load(settings.Sources{Flags: []string{"ssl.principal.mapping.rules=RULE:^CN=(.*)$/$1/U"}})
+	require.NoError(t, err)
+	for name, good := range map[string]bool{"alice": true, "anonymous": false} {
+		raw, err := asn1.Marshal(pkix.Name{CommonName: name}.ToRDNSequence())
+		require.NoError(t, err)
+		_, err = CertificatePrincipal(&x509.Certificate{RawSubject: raw}, config.Listeners[0].PrincipalRules)
+		require.Equal(t, good, err == nil, name)
+	}
 }
 
 func TestADecoyCannotBeWorkedOutWithoutTheClustersKey(t *testing.T) {

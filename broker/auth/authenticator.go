@@ -47,9 +47,8 @@ func (s Session) Valid(now time.Time) bool {
 type Authenticator struct {
 	image  func() *model.Image
 	hasher *hasher
-	// tokens is by listener. anyTokens is the first listener's that takes any.
-	tokens    map[string]*tokenChecker
-	anyTokens *tokenChecker
+	// tokens is by listener.
+	tokens map[string]*tokenChecker
 
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
@@ -78,9 +77,7 @@ func New(listeners []settings.Listener, image func() *model.Image, logger *slog.
 			continue
 		}
 		checker := newTokenChecker(listener.SASL.Tokens, logger)
-		if a.tokens[listener.Name] = checker; a.anyTokens == nil {
-			a.anyTokens = checker
-		}
+		a.tokens[listener.Name] = checker
 		a.stopped.Go(func() { checker.keys.keepCurrent(ctx) })
 	}
 	return a
@@ -131,10 +128,7 @@ func (a *Authenticator) admit(name string, answered *model.Verifier, fingerprint
 	return Session{Principal: User(name), Standing: p.standing}, nil
 }
 
-// CheckToken checks a bearer token as the first listener that offers OAUTHBEARER would.
-func (a *Authenticator) CheckToken(ctx context.Context, token string) (Session, error) {
-	if a.anyTokens == nil {
-		return Session{}, &Refusal{Reason: "no listener takes tokens"}
-	}
-	return a.anyTokens.check(ctx, token)
+// CheckToken checks a bearer token as a listener that offers OAUTHBEARER would.
+func (a *Authenticator) CheckToken(ctx context.Context, listener, token string) (Session, error) {
+	return a.tokens[listener].check(ctx, token)
 }

@@ -28,6 +28,7 @@ type keySource struct {
 	config  settings.Tokens
 	logger  *slog.Logger
 	wanted  chan struct{}
+	waiting atomic.Int32
 	current atomic.Pointer[keySet]
 }
 
@@ -49,6 +50,10 @@ func newKeySource(config settings.Tokens, logger *slog.Logger) *keySource {
 
 // readAfter returns the keys as a reading found them that began after the time.
 func (s *keySource) readAfter(ctx context.Context, asked time.Time) (*keySet, error) {
+	defer s.waiting.Add(-1)
+	if s.waiting.Add(1) > maxWaitingTokens {
+		return nil, errors.New("too many tokens are waiting for the key set")
+	}
 	for {
 		keys := s.current.Load()
 		switch recent := !keys.began.Before(asked); {
@@ -64,7 +69,7 @@ func (s *keySource) readAfter(ctx context.Context, asked time.Time) (*keySet, er
 		select {
 		case <-keys.superseded:
 		case <-ctx.Done():
-			return nil, errNoKeys
+			return nil, errors.New("the login ended while it waited for the key set")
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -17,14 +18,23 @@ import (
 
 // CheckPassword checks a password that the client at host sent in clear. It takes as long for a user who does not exist.
 func (a *Authenticator) CheckPassword(ctx context.Context, host, name, password string) (Session, error) {
+	if len(name)+len(password) > maxLoginBytes {
+		return Session{}, &Refusal{Reason: oversized}
+	}
+	// Even a remembered password needs a place, or a full queue would tell right guesses from wrong ones for nothing.
+	place, err := a.hasher.join(host)
+	if err != nil {
+		return Session{}, err
+	}
 	verifier, wrong := lookUp(a.image(), name, ScramMechanisms()...)
 	fingerprint := a.hasher.fingerprint(verifier, password)
 	if a.remembers(name, fingerprint) {
+		place.leave()
 		return a.admit(name, verifier, fingerprint)
 	}
-	done, err := a.hasher.await(ctx, host)
+	done, err := place.await(ctx)
 	if err != nil {
-		return Session{}, fmt.Errorf("too many passwords are waiting to be checked: %w", err)
+		return Session{}, fmt.Errorf("the login ended before its password was checked: %w", err)
 	}
 	defer done()
 	if !a.remembers(name, fingerprint) { // another of the client's connections may have been ahead in the queue
@@ -70,40 +80,52 @@ func (h *hasher) fingerprint(verifier *model.Verifier, password string) []byte {
 	return sign(sha256.New, h.key, string(verifier.StoredKey)+password)
 }
 
-// await returns when it is the host's turn, which done ends.
-func (h *hasher) await(ctx context.Context, host string) (done func(), err error) {
+// place is one password's in the queue. It must be left or awaited.
+type place struct {
+	hasher *hasher
+	host   string
+	lane   *lane
+}
+
+func (h *hasher) join(host string) (place, error) {
 	h.mu.Lock()
+	defer h.mu.Unlock()
 	l := h.lanes[host]
 	if h.waiting >= maxWaitingPasswords || l != nil && l.members >= maxWaitingPasswordsOfHost {
-		h.mu.Unlock()
-		return nil, errors.New("the queue is full")
+		return place{}, errors.New("too many passwords are waiting to be checked")
 	}
 	if h.waiting++; l == nil {
 		l = &lane{first: semaphore.NewWeighted(1)}
 		h.lanes[host] = l
 	}
 	l.members++
-	h.mu.Unlock()
-	leave := func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.waiting--
-		if l.members--; l.members == 0 {
-			delete(h.lanes, host)
-		}
+	return place{h, host, l}, nil
+}
+
+func (p place) leave() {
+	h := p.hasher
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.waiting--
+	if p.lane.members--; p.lane.members == 0 {
+		delete(h.lanes, p.host)
 	}
-	if err := l.first.Acquire(ctx, 1); err != nil {
-		leave()
+}
+
+// await returns when it is the place's turn, which done ends.
+func (p place) await(ctx context.Context) (done func(), err error) {
+	if err := p.lane.first.Acquire(ctx, 1); err != nil {
+		time.AfterFunc(abandonedPlace, p.leave)
 		return nil, err
 	}
-	if err := h.cores.Acquire(ctx, 1); err != nil {
-		l.first.Release(1)
-		leave()
+	if err := p.hasher.cores.Acquire(ctx, 1); err != nil {
+		p.lane.first.Release(1)
+		time.AfterFunc(abandonedPlace, p.leave)
 		return nil, err
 	}
 	return func() {
-		h.cores.Release(1)
-		l.first.Release(1)
-		leave()
+		p.hasher.cores.Release(1)
+		p.lane.first.Release(1)
+		p.leave()
 	}, nil
 }

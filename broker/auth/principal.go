@@ -2,7 +2,11 @@
 // for package acl to say.
 package auth
 
-import "strings"
+import (
+	"strings"
+
+	"varve/metadata/model"
+)
 
 // Principal is who a client is, as ACLs name it: "User:alice".
 type Principal string
@@ -10,7 +14,7 @@ type Principal string
 const userPrefix = "User:"
 
 // Anonymous is the principal of a client that has not shown who it is.
-const Anonymous Principal = userPrefix + "ANONYMOUS"
+const Anonymous Principal = userPrefix + model.AnonymousName
 
 // User returns the principal of that name.
 func User(name string) Principal { return Principal(userPrefix + name) }

@@ -40,6 +40,7 @@ func inOneStep(check func(context.Context, string) (Session, error)) Exchange {
 
 const (
 	malformed     = "malformed SASL message"
+	oversized     = "the name, password or SCRAM message is too long"
 	impersonation = "the client asked to act as another user"
 )
 
@@ -47,6 +48,8 @@ const (
 func (a *Authenticator) plain(ctx context.Context, host, message string) (Session, error) {
 	parts := strings.SplitN(message, "\x00", 4)
 	switch {
+	case len(message) > maxLoginBytes:
+		return Session{}, &Refusal{Reason: oversized}
 	case len(parts) != 3 || parts[1] == "" || parts[2] == "":
 		return Session{}, &Refusal{Reason: malformed}
 	case parts[0] != "" && parts[0] != parts[1]:
@@ -91,6 +94,9 @@ type scramExchange struct {
 }
 
 func (e *scramExchange) step(_ context.Context, message string) (string, *Session, error) {
+	if len(message) > maxLoginBytes {
+		return "", nil, &Refusal{Reason: oversized}
+	}
 	if e.conversation == nil {
 		return e.open(message)
 	}

@@ -29,14 +29,13 @@ func newTokenChecker(config settings.Tokens, logger *slog.Logger) *tokenChecker 
 }
 
 func (c *tokenChecker) check(ctx context.Context, token string) (Session, error) {
-	asked, claims := time.Now(), jwt.MapClaims{}
-	keys := c.keys.current.Load()
-	_, err := c.parser.ParseWithClaims(token, claims, keys.find)
+	asked, keys := time.Now(), c.keys.current.Load()
+	claims, err := c.verify(token, keys)
 	if errors.Is(err, jwkset.ErrKeyNotFound) {
 		if keys, err = c.keys.readAfter(ctx, asked); err != nil {
 			return Session{}, err
 		}
-		_, err = c.parser.ParseWithClaims(token, claims, keys.find)
+		claims, err = c.verify(token, keys)
 	}
 	if err != nil {
 		return Session{}, &Refusal{Reason: tokenFault(err)}
@@ -54,6 +53,15 @@ func (c *tokenChecker) check(ctx context.Context, token string) (Session, error)
 		session.Expires = session.Expires.Add(c.config.ClockSkew)
 	}
 	return session, nil
+}
+
+// verify keeps nothing of a token that fails: decoded, a stranger's claims can take fifty times their size.
+func (c *tokenChecker) verify(token string, keys *keySet) (jwt.MapClaims, error) {
+	claims := jwt.MapClaims{}
+	if _, err := c.parser.ParseWithClaims(token, claims, keys.find); err != nil {
+		return nil, err
+	}
+	return claims, nil
 }
 
 // tokenFault stands in for the library's errors, which may quote the token.

@@ -1,16 +1,20 @@
 package auth
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -57,7 +61,7 @@ func TestOnlyAGoodTokenGetsIn(t *testing.T) {
 		c := newCluster(t, tokenListener("file://"+file))
 		with := func(changes jwt.MapClaims) string { return mint(t, jwt.SigningMethodES256, key, "id", changes) }
 		for _, life := range []time.Duration{time.Hour, -10 * time.Second} {
-			session, err := c.CheckToken(t.Context(), with(jwt.MapClaims{"exp": time.Now().Add(life).Unix()}))
+			session, err := c.CheckToken(t.Context(), "TOKENS", with(jwt.MapClaims{"exp": time.Now().Add(life).Unix()}))
 			require.NoError(t, err)
 			require.Equal(t, User("billing"), session.Principal)
 			require.Equal(t, max(life, 20*time.Second), time.Until(session.Expires))
@@ -71,6 +75,7 @@ func TestOnlyAGoodTokenGetsIn(t *testing.T) {
 			with(jwt.MapClaims{"aud": "other"}):                                         "another audience",
 			with(jwt.MapClaims{"iss": "other"}):                                         "another issuer",
 			with(jwt.MapClaims{"name": nil, "sub": "billing"}):                          "no usable name",
+			with(jwt.MapClaims{"name": "ANONYMOUS"}):                                    "no usable name",
 			with(jwt.MapClaims{"name": 7}):                                              "no usable name",
 			mint(t, jwt.SigningMethodES256, foreign, "id", nil):                         "signature is wrong",
 			mint(t, jwt.SigningMethodES256, foreign, "unknown", nil):                    "no key",
@@ -78,7 +83,7 @@ func TestOnlyAGoodTokenGetsIn(t *testing.T) {
 			mint(t, jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, "id", nil): "unsigned",
 			"opaque": "malformed",
 		} {
-			_, err := c.CheckToken(t.Context(), token)
+			_, err := c.CheckToken(t.Context(), "TOKENS", token)
 			require.Contains(t, reason(t, err), want)
 		}
 		for header, good := range map[string]bool{"n,,": true, "n,a=billing,": true, "n,a=admin,": false, "p=x,,": false} {
@@ -94,7 +99,7 @@ func TestKeysFollowTheirSourceAndOutlastItsFailure(t *testing.T) {
 		c := newCluster(t, tokenListener("file://"+file))
 		check := func(key *ecdsa.PrivateKey, id string) error {
 			synctest.Wait()
-			_, err := c.CheckToken(t.Context(), mint(t, jwt.SigningMethodES256, key, id, nil))
+			_, err := c.CheckToken(t.Context(), "TOKENS", mint(t, jwt.SigningMethodES256, key, id, nil))
 			return err
 		}
 		require.ErrorIs(t, check(publish(t, file+".elsewhere", "first"), "first"), errNoKeys)
@@ -132,4 +137,31 @@ func TestAKeySetIsNotTakenFromARedirectToHTTPOrBeyondItsLimit(t *testing.T) {
 		_, err := (&keySource{config: settings.Tokens{KeysURL: server.URL + path}}).read(t.Context())
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestTokensThatWaitForKeysAreFewAndKeepNoClaims(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		checker := newTokenChecker(tokenListener("").SASL.Tokens, slog.New(slog.DiscardHandler)) // whose keys are never read
+		stuffing := slices.Repeat([]map[string]int{{"": 0}}, 500)
+		token := mint(t, jwt.SigningMethodES256, publish(t, filepath.Join(t.TempDir(), "keys"), "id"), "id", jwt.MapClaims{"stuffing": stuffing})
+		live := func() int {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			return int(stats.HeapAlloc)
+		}
+		before := live()
+		ctx, cancel := context.WithCancel(t.Context())
+		for range maxWaitingTokens {
+			go func() { _, _ = checker.check(ctx, token) }()
+		}
+		synctest.Wait()
+		require.Less(t, live()-before, 4*maxWaitingTokens*len(token))
+		_, err := checker.check(ctx, token)
+		require.ErrorContains(t, err, "too many tokens")
+		require.NotErrorAs(t, err, new(*Refusal))
+		cancel()
+		synctest.Wait()
+		require.Zero(t, checker.keys.waiting.Load())
+	})
 }

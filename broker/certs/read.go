@@ -185,6 +185,9 @@ func verify(chain []*x509.Certificate, roots *x509.CertPool, usage x509.ExtKeyUs
 	if len(chain) == 0 || roots == nil { // without roots, x509 would trust the system's
 		return errors.New("no certificate was shown, or none is trusted")
 	}
+	if len(chain) > maxChain {
+		return fmt.Errorf("the chain has %d certificates, and at most %d are allowed", len(chain), maxChain)
+	}
 	_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: pool(chain[1:]), KeyUsages: []x509.ExtKeyUsage{usage}})
 	return err
 }

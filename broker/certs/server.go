@@ -1,9 +1,13 @@
 package certs
 
 import (
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
+	"sync"
+	"time"
 
 	"varve/metadata/settings"
 )
@@ -12,6 +16,12 @@ import (
 type Server struct {
 	source   *source
 	settings settings.TLS
+
+	mu sync.Mutex
+	// refused holds the digests of chains that refusedBy did not trust.
+	refused   map[[sha256.Size]byte]bool
+	refusedBy *x509.CertPool
+	forgetAt  time.Time
 }
 
 // Server follows the files of a port.
@@ -24,7 +34,7 @@ func (k *Keeper) Server(use string, t settings.TLS) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the certificates for %s: %w", use, err)
 	}
-	return &Server{source, t}, nil
+	return &Server{source: source, settings: t}, nil
 }
 
 // Config checks clients' certificates as the settings say.
@@ -46,9 +56,30 @@ func (s *Server) ConfigAsking(demand tls.ClientAuthType) *tls.Config {
 	})
 }
 
-// VerifyClient checks a chain that the handshake did not.
+// VerifyClient checks a chain that the handshake did not. It remembers refusals, since one handshake lets a stranger
+// present its chain with any number of requests.
 func (s *Server) VerifyClient(chain []*x509.Certificate) error {
-	return verify(chain, s.source.current.Load().Roots, x509.ExtKeyUsageClientAuth)
+	roots, hash := s.source.current.Load().Roots, sha256.New()
+	for _, certificate := range chain {
+		hash.Write(certificate.Raw)
+	}
+	digest := [sha256.Size]byte(hash.Sum(nil))
+	s.mu.Lock()
+	if now := time.Now(); roots != s.refusedBy || now.After(s.forgetAt) || len(s.refused) >= maxRefusals {
+		s.refused, s.refusedBy, s.forgetAt = map[[sha256.Size]byte]bool{}, roots, now.Add(refusalMemory)
+	}
+	refused, known := s.refused, s.refused[digest]
+	s.mu.Unlock()
+	if known {
+		return errors.New("the chain has just been refused")
+	}
+	err := verify(chain, roots, x509.ExtKeyUsageClientAuth)
+	if err != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		refused[digest] = true
+	}
+	return err
 }
 
 // serverConfig gives each connection the material of its time.

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -18,6 +19,7 @@ import (
 	"varve/broker/guard"
 	"varve/broker/turnstile"
 	"varve/metadata"
+	"varve/wire"
 	"varve/wire/kafka"
 )
 
@@ -48,7 +50,7 @@ func Serve(listener net.Listener, node kafka.NodeID, guard *guard.Guard, metrics
 	routes := http.NewServeMux()
 	s := &Server{node: node, guard: guard, asking: make(chan struct{}, 1), routes: routes, http: http.Server{
 		Handler: routes, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelDebug), // strangers can fail handshakes at any rate
+		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelDebug), // strangers can cause errors at any rate
 	}}
 	s.handle("GET /metrics", kmsg.ACLOperationDescribe, metrics)
 	routes.Handle("GET /healthz", check(func(context.Context) []string { return nil }))
@@ -56,7 +58,12 @@ func Serve(listener net.Listener, node kafka.NodeID, guard *guard.Guard, metrics
 	routes.HandleFunc("GET /safe-to-stop", s.safeToStop)
 	listener = turnstile.Evicting(listener, maxConnections)
 	if config := guard.TLS(); config != nil {
-		listener = tls.NewListener(listener, config)
+		listener = turnstile.Handshaken(wire.NewTLSListener(listener, config), maxConnections, func(from net.Addr, why error) {
+			logger.Debug("a TLS handshake failed", "port", "http", "from", from.String(), "cause", why)
+			if plaintext, ok := errors.AsType[tls.RecordHeaderError](why); ok && plaintext.Conn != nil {
+				_, _ = io.WriteString(plaintext.Conn, "HTTP/1.0 400 Bad Request\r\n\r\nthis port speaks only HTTPS\n")
+			}
+		})
 	}
 	go func() { _ = s.http.Serve(listener) }() // it ends only with Close
 	return s

@@ -130,10 +130,10 @@ func (g *Guard) Identify(ctx context.Context, claim Claim) (*Caller, error) {
 		claimed, reason := auth.Explain(err)
 		caller.actor.Principal = string(claimed)
 		g.config.Audit.LoginFailed(caller.actor, mechanism, reason)
+		pause.For(ctx, g.config.Settings.Login.FailureDelay-time.Since(began))
 		if _, wrong := errors.AsType[*auth.Refusal](err); !wrong {
 			return nil, ErrUndecided
 		}
-		pause.For(ctx, g.config.Settings.Login.FailureDelay-time.Since(began))
 		return nil, ErrBadLogin
 	}
 	if caller.session, caller.actor.Principal = session, string(session.Principal); g.isNews(caller.actor) {
@@ -149,19 +149,21 @@ func lasting(principal auth.Principal) auth.Session {
 func (g *Guard) check(ctx context.Context, claim Claim, host string) (mechanism string, session auth.Session, err error) {
 	listeners, authenticator := g.config.Settings.Listeners, g.cluster.Load().authenticator
 	trusts := func(i int) bool {
-		return asksForCertificate(listeners[i]) && g.config.Listeners[i].VerifyClient(claim.Chain) == nil
+		return listeners[i].ReachableFrom(host) && asksForCertificate(listeners[i]) && g.config.Listeners[i].VerifyClient(claim.Chain) == nil
 	}
-	// A listener that wants a certificate beside the login wants it here too.
-	admits := func(i int) bool { return listeners[i].TLS.ClientAuth != settings.ClientAuthRequired || trusts(i) }
+	// A listener that wants a certificate beside the login wants it here too, and one on loopback speaks for nobody else.
+	admits := func(i int) bool {
+		return listeners[i].ReachableFrom(host) && (listeners[i].TLS.ClientAuth != settings.ClientAuthRequired || trusts(i))
+	}
 
 	scheme, proof, _ := strings.Cut(claim.Authorization, " ")
 	switch proof = strings.TrimSpace(proof); strings.ToLower(scheme) {
 	case "":
 		for i, l := range listeners {
-			if l.Protocol == settings.SSL && trusts(i) {
+			if trusted := trusts(i); trusted && l.Protocol == settings.SSL {
 				principal, err := auth.CertificatePrincipal(claim.Chain[0], l.PrincipalRules)
 				return "TLS", lasting(principal), err
-			} else if trusts(i) {
+			} else if trusted {
 				err = ErrNoLogin
 			}
 		}
@@ -177,9 +179,11 @@ func (g *Guard) check(ctx context.Context, claim Claim, host string) (mechanism 
 		}
 		return "Basic", session, &auth.Refusal{Reason: "it is malformed, or no listener takes a password from this caller"}
 	case "bearer":
-		if i := slices.IndexFunc(listeners, func(l settings.Listener) bool { return l.Offers(settings.OAuthBearer) }); i >= 0 && admits(i) {
-			session, err = authenticator.CheckToken(ctx, proof)
-			return "Bearer", session, err
+		for i, l := range listeners {
+			if l.Offers(settings.OAuthBearer) && admits(i) {
+				session, err = authenticator.CheckToken(ctx, l.Name, proof)
+				return "Bearer", session, err
+			}
 		}
 		return "Bearer", session, &auth.Refusal{Reason: "no listener takes a token from this caller"}
 	}

@@ -13,7 +13,7 @@ import (
 
 // View guards the etcd view. It shows the settings of every topic, so it takes more than DESCRIBE.
 func (g *Guard) View() view.Guard {
-	return view.Guard{TLS: g.TLS(), Admit: func(ctx context.Context, visit view.Visit) (func() error, error) {
+	return view.Guard{TLS: g.TLS(), LoginTimeout: g.config.Settings.Login.Timeout, Admit: func(ctx context.Context, visit view.Visit) (func() error, error) {
 		caller, err := g.Identify(ctx, Claim{Port: "view", Address: visit.Address, Chain: visit.Chain, Authorization: visit.Authorization})
 		if err != nil {
 			return nil, asStatus(err)

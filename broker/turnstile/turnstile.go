@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"varve/wire"
 )
 
 const (
@@ -105,7 +107,7 @@ func (q *queue) join(drop func()) (leave func()) {
 	}
 }
 
-// Handshaken takes a listener of [tls.Conn], and yields only those whose handshake has succeeded. Beyond most
+// Handshaken takes a [wire.NewTLSListener], and yields only connections whose handshake has succeeded. Beyond most
 // handshakes at once the oldest is dropped, so that strangers who stay silent cannot keep anybody out.
 func Handshaken(listener net.Listener, most int, refused Refused) net.Listener {
 	h := &handshaken{Listener: listener, pending: queue{most: most}, refused: refused, ready: make(chan net.Conn)}
@@ -136,7 +138,7 @@ func (h *handshaken) run() {
 		ctx, cancel := context.WithTimeout(h.ctx, HandshakeTimeout)
 		leave := h.pending.join(cancel)
 		go func() {
-			err := conn.(*tls.Conn).HandshakeContext(ctx)
+			err := wire.Handshake(ctx, conn.(*tls.Conn))
 			cancel()
 			leave()
 			h.pass(conn, err)

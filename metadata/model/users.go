@@ -49,10 +49,16 @@ func (m *Image) Users() iter.Seq[*User] { return m.users.members.values() }
 // UsersRevision differs between two images of a cluster if their users do.
 func (m *Image) UsersRevision() int64 { return m.users.revision }
 
-// CheckUserName refuses, with UNACCEPTABLE_CREDENTIAL, a name that cannot be stored.
+// AnonymousName is what ACLs and quotas call a client that has not shown who it is.
+const AnonymousName = "ANONYMOUS"
+
+// CheckUserName refuses, with UNACCEPTABLE_CREDENTIAL, a name that no user, token or certificate may have.
 func CheckUserName(name string) error {
-	if name == "" {
+	switch name {
+	case "":
 		return kafka.Errorf(kerr.UnacceptableCredential, "a user's name must not be empty")
+	case AnonymousName:
+		return kafka.Errorf(kerr.UnacceptableCredential, "the name %s is reserved for clients that do not log in", name)
 	}
 	return checkAccessName(kerr.UnacceptableCredential, "a user's name", name)
 }

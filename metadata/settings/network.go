@@ -197,3 +197,6 @@ func (n network) anySecure() bool {
 		return protocol.UsesTLS() || protocol.UsesSASL()
 	})
 }
+
+// ReachableFrom reports whether a client at that address could connect.
+func (e Endpoint) ReachableFrom(host string) bool { return !isLoopback(e.Host) || isLoopback(host) }

@@ -8,11 +8,13 @@ import (
 	"encoding/base64"
 	"path"
 	"strings"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 )
@@ -21,6 +23,8 @@ import (
 type Guard struct {
 	// TLS is nil for plaintext.
 	TLS *tls.Config
+	// LoginTimeout is how long a connection may stay without an admitted call.
+	LoginTimeout time.Duration
 	// Admit returns a gRPC status to refuse a call. Otherwise a stream goes on for as long as recheck returns nil.
 	Admit func(context.Context, Visit) (recheck func() error, err error)
 }
@@ -34,17 +38,26 @@ type Visit struct {
 }
 
 func (g Guard) options() []grpc.ServerOption {
-	options := []grpc.ServerOption{grpc.UnaryInterceptor(g.unary), grpc.StreamInterceptor(g.stream)}
+	transport := insecure.NewCredentials()
 	if g.TLS != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(g.TLS)))
+		transport = credentials.NewTLS(g.TLS)
 	}
-	return options
+	return []grpc.ServerOption{grpc.UnaryInterceptor(g.unary), grpc.StreamInterceptor(g.stream), grpc.Creds(door{transport, g.LoginTimeout})}
+}
+
+// admit lets the connection stay if it lets the call in.
+func (g Guard) admit(ctx context.Context, visit Visit) (recheck func() error, err error) {
+	recheck, err = g.Admit(ctx, visit)
+	if from, ok := peer.FromContext(ctx); ok && err == nil {
+		from.AuthInfo.(entrant).eviction.Stop()
+	}
+	return recheck, err
 }
 
 func visitOf(ctx context.Context, method string) Visit {
 	visit := Visit{Call: path.Base(method)}
 	if from, ok := peer.FromContext(ctx); ok {
-		secured, _ := from.AuthInfo.(credentials.TLSInfo)
+		secured, _ := from.AuthInfo.(entrant).AuthInfo.(credentials.TLSInfo)
 		visit.Address, visit.Chain = from.Addr.String(), secured.State.PeerCertificates
 	}
 	for _, field := range []string{rpctypes.TokenFieldNameSwagger, rpctypes.TokenFieldNameGRPC} {
@@ -73,14 +86,14 @@ func (g Guard) unary(ctx context.Context, request any, info *grpc.UnaryServerInf
 	if login, ok := request.(*pb.AuthenticateRequest); ok {
 		visit.Authorization = tokenFor(login)
 	}
-	if _, err := g.Admit(ctx, visit); err != nil {
+	if _, err := g.admit(ctx, visit); err != nil {
 		return nil, err
 	}
 	return serve(ctx, request)
 }
 
 func (g Guard) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, serve grpc.StreamHandler) error {
-	recheck, err := g.Admit(stream.Context(), visitOf(stream.Context(), info.FullMethod))
+	recheck, err := g.admit(stream.Context(), visitOf(stream.Context(), info.FullMethod))
 	if err != nil {
 		return err
 	}
