@@ -50,10 +50,18 @@ func (a *allowance) inUse() int64 {
 	return a.used
 }
 
-func (a *allowance) contended() bool {
+// contended reports whether c, which has held its part for so long, should make way. A doubtful claim counts only if
+// c's part would be of use to it, and one that is larger than c only after doubtfulPatience. The first waiter is the
+// smallest of the first kind, so it speaks for all.
+func (a *allowance) contended(c *claim, held time.Duration) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return len(a.waiters) > 0
+	if len(a.waiters) == 0 {
+		return false
+	}
+	first := a.waiters[0]
+	useful := c.doubtful || a.doubtful+first.size <= a.doubtfulTotal()
+	return !first.doubtful || useful && (first.size <= c.size || held > doubtfulPatience)
 }
 
 // acquire waits until c, which must hold nothing, holds size bytes. A claim for more than there is runs alone.

@@ -9,9 +9,23 @@ import (
 )
 
 // Decode parses a frame of any key but Produce. The result shares nothing with the frame, which it releases. It is
-// charged to the budget until Finish, together with the expected bytes that answering it will take.
-func (r *Reader) Decode(frame Frame, expected int64) (kmsg.Request, error) {
+// charged to the budget until Finish, together with the bytes that answering it is expected to take.
+func (r *Reader) Decode(frame Frame, expected func(kmsg.Request) int64) (kmsg.Request, error) {
 	defer r.Release()
+	request, err := r.decode(frame, 0)
+	if err != nil {
+		return nil, err
+	}
+	more := expected(request)
+	if more <= maxFreeBytes {
+		return request, nil
+	}
+	// It is decoded afresh, so that it holds nothing but its frame while it waits for the larger amount.
+	r.policy.Budget.work.shrink(&r.work, 0)
+	return r.decode(frame, more)
+}
+
+func (r *Reader) decode(frame Frame, expected int64) (kmsg.Request, error) {
 	size := int64(len(frame.Body))
 	if err := r.Reserve(size*decodeAmplification + expected); err != nil {
 		return nil, err
@@ -22,7 +36,7 @@ func (r *Reader) Decode(frame Frame, expected int64) (kmsg.Request, error) {
 		return nil, fmt.Errorf("malformed %s v%d request: %w", frame.Key.Name(), frame.Version, err)
 	}
 	if r.work.size == 0 || r.policy.Trusted {
-		r.Finish()
+		r.policy.Budget.work.shrink(&r.work, 0)
 		return request, nil
 	}
 	var w weight
@@ -36,7 +50,7 @@ func (r *Reader) Decode(frame Frame, expected int64) (kmsg.Request, error) {
 	return request, nil
 }
 
-// Reserve waits until the request in progress may use that much memory. It is called once for a request at most.
+// Reserve waits until the request in progress may use that much memory. The request must have none reserved.
 func (r *Reader) Reserve(bytes int64) error {
 	if bytes <= maxFreeBytes {
 		return nil

@@ -28,7 +28,7 @@ func metadataOf(topics int, name string) *kmsg.MetadataRequest {
 func decodeNext(reader *Reader) error {
 	frame, err := reader.Next()
 	if err == nil {
-		_, err = reader.Decode(frame, 0)
+		_, err = reader.Decode(frame, expecting(0))
 	}
 	return err
 }

@@ -69,7 +69,7 @@ func FuzzFrame(f *testing.F) {
 			return
 		}
 		var request kmsg.Request
-		if wiretest.AllocatesAtMost(t, decodeAmplification*len(frame.Body), func() { request, err = reader.Decode(frame, 0) }); err == nil {
+		if wiretest.AllocatesAtMost(t, decodeAmplification*len(frame.Body), func() { request, err = reader.Decode(frame, expecting(0)) }); err == nil {
 			require.Equal(t, frame.Key.Int16(), request.Key())
 			require.Equal(t, frame.Version, request.GetVersion())
 		}

@@ -37,6 +37,9 @@ const (
 	frameGrace         = 250 * time.Millisecond
 	minFrameRate       = 4 << 20 // bytes a second
 	frameCheckInterval = 100 * time.Millisecond
+	// doubtfulPatience is how long a frame is safe from a larger one whose sender has yet to show that it means it.
+	// A producer on a slow link gets its first request through in that time, and is then no longer doubted itself.
+	doubtfulPatience = 5 * time.Second
 
 	// stallTimeout closes a connection that moves no byte of a frame or reply for this long.
 	stallTimeout = time.Minute

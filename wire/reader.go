@@ -100,8 +100,10 @@ func (r *Reader) Close() {
 	}
 }
 
-// Crowded reports whether the last frame holds memory that others are waiting for.
-func (r *Reader) Crowded() bool { return r.leased != nil && r.policy.Budget.frames.contended() }
+// Crowded reports whether the last frame, which has been held for so long, should make way for others that wait.
+func (r *Reader) Crowded(held time.Duration) bool {
+	return r.leased != nil && r.policy.Budget.frames.contended(&r.frame, held)
+}
 
 // Ready reports whether a whole frame has already arrived, so that Next will not wait.
 func (r *Reader) Ready() bool {
@@ -219,7 +221,7 @@ func (r *Reader) fill(data []byte) error {
 			progressed = now
 		}
 		allowed := frameGrace + time.Duration(got)*time.Second/minFrameRate
-		if now.Sub(progressed) > stallTimeout || now.Sub(began) > allowed && r.Crowded() {
+		if now.Sub(progressed) > stallTimeout || now.Sub(began) > allowed && r.Crowded(now.Sub(began)) {
 			return fmt.Errorf("client stalled after %d bytes of a %d-byte frame", got, len(data))
 		}
 	}

@@ -54,7 +54,7 @@ func (s *Server) confirm(ctx context.Context, image *model.Image, w writer, writ
 		for _, write := range writes {
 			// Whatever keeps a write from opening also keeps it from being appended, with the right error.
 			if partition, err := s.replicas.Partition(image, write.state.ID()); err == nil {
-				write.partition, write.opening = partition, partition.Open(w.producer, write.sequence)
+				write.partition, write.opening = partition, partition.Open(w.id, w.producer, write.sequence)
 			}
 			if write.opening != nil {
 				asked, add.Partitions = append(asked, write), append(add.Partitions, txn.Partition{Topic: write.state.Topic, Index: write.state.Index})

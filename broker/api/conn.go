@@ -174,7 +174,7 @@ func (c *conn) handle(frame wire.Frame) error {
 	if frame.Version <= e.max {
 		var err error
 		read := time.Now()
-		if request, err = c.reader.Decode(frame, c.expectedBytes(frame)); err != nil {
+		if request, err = c.reader.Decode(frame, c.expectedBytes); err != nil {
 			return err
 		}
 		decoding = time.Since(read)

@@ -56,6 +56,7 @@ func (c *conn) fetch(req *kmsg.FetchRequest, began time.Time) *wire.FetchRespons
 	f.reader.Wake = f.session.wake
 	f.pace()
 	f.poll()
+	f.withhold()
 	response := f.respond(id)
 	response.ThrottleMillis = f.charge(began)
 	return response

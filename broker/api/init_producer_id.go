@@ -27,14 +27,25 @@ func (s *Server) initProducerID(c *call, req *kmsg.InitProducerIDRequest) kmsg.R
 	resp := kmsg.NewPtrInitProducerIDResponse()
 	producer, err := txn.NoProducer(), s.authorizeProducer(c, req.TransactionalID)
 	if err == nil {
-		verdict := c.quota.ChargeProducerID(s.settings.At(s.metadata.Image()).Tenants.ProducerIDRate)
-		if c.owe(verdict); verdict.Hold > 0 {
-			pause.For(c.ctx, verdict.Hold)
-		}
+		err = c.chargeProducerID(s.settings.At(s.metadata.Image()).Tenants.ProducerIDRate)
+	}
+	if err == nil {
 		producer, err = s.initProducer(c.ctx, req)
 	}
 	resp.ProducerID, resp.ProducerEpoch, resp.ErrorCode = producer.ID, producer.Epoch, fencingCode(err, req.Version >= 4)
 	return resp
+}
+
+// chargeProducerID waits for the request's turn, or returns an error that clients retry if that is too far off.
+func (c *call) chargeProducerID(rate int) error {
+	verdict, admitted := c.quota.ChargeProducerID(rate)
+	if c.owe(verdict); !admitted {
+		return kerr.CoordinatorLoadInProgress
+	}
+	if verdict.Hold > 0 {
+		pause.For(c.ctx, verdict.Hold)
+	}
+	return nil
 }
 
 // authorizeProducer gives an id for idempotence to any client that may write to some topic.

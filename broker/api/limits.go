@@ -15,6 +15,13 @@ const (
 	maxWaitingReplies    = 64
 	maxWaitingPartitions = 100_000
 
+	// A Produce request is worked on for produceGrace whatever happens. After that it stops once others need its
+	// memory, or after its own timeout, of which maxProduceTime counts. The rest of it gets REQUEST_TIMED_OUT. The
+	// time is looked at after each compressed batch, and after every plainBatchesPerLook of the others.
+	produceGrace        = time.Second
+	maxProduceTime      = 30 * time.Second
+	plainBatchesPerLook = 256
+
 	// maxFetchWait caps a long poll, which holds its connection even if the client has gone.
 	maxFetchWait = 5 * time.Minute
 	// maxSessionPartitions bounds one fetch session, and maxCachedPartitions all of the clients' together. A fetch
@@ -36,8 +43,6 @@ const (
 
 	// markerTimeout is how long a leader waits for markers to be acknowledged before their coordinator must ask again.
 	markerTimeout = 5 * time.Second
-	// maxPatternBytes bounds a regular expression that is to be matched against every id (INVALID_REGULAR_EXPRESSION).
-	maxPatternBytes = 4096
 
 	// leadershipTimeout is how long a leader waits for a quorum before it declines to say that an offset does not exist.
 	leadershipTimeout = 3 * time.Second

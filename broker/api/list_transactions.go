@@ -3,13 +3,13 @@ package api
 // ListTransactions 0-2, as in Kafka: the transactional ids that this node coordinates.
 
 import (
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/pattern"
 	"varve/wire/kafka"
 )
 
@@ -17,7 +17,7 @@ func (s *Server) listTransactions(c *call, req *kmsg.ListTransactionsRequest) km
 	resp := kmsg.NewPtrListTransactionsResponse()
 	matchesID, err := wholeMatcher(req.TransactionalIDPattern)
 	if err != nil {
-		resp.ErrorCode = kafka.Code(err)
+		resp.ErrorCode = kerr.InvalidRegularExpression.Code
 		return resp
 	}
 	states := map[kmsg.TransactionState]bool{}
@@ -46,17 +46,9 @@ func (s *Server) listTransactions(c *call, req *kmsg.ListTransactionsRequest) km
 }
 
 // wholeMatcher returns a test for whether all of a text matches a pattern. Without a pattern every text does.
-func wholeMatcher(pattern *string) (func(string) bool, error) {
-	if pattern == nil || *pattern == "" {
+func wholeMatcher(expression *string) (func(string) bool, error) {
+	if orEmpty(expression) == "" {
 		return func(string) bool { return true }, nil
 	}
-	if len(*pattern) > maxPatternBytes {
-		return nil, kerr.InvalidRegularExpression
-	}
-	compiled, err := regexp.Compile(*pattern)
-	if err != nil {
-		return nil, kerr.InvalidRegularExpression
-	}
-	compiled.Longest()
-	return func(text string) bool { return slices.Equal(compiled.FindStringIndex(text), []int{0, len(text)}) }, nil
+	return pattern.Compile(*expression)
 }

@@ -23,21 +23,16 @@ import (
 func (s *Server) describeMetadata(c *call, req *kmsg.MetadataRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.MetadataResponse)
 	resp.AuthorizedOperations = c.operationsIf(req.IncludeClusterAuthorizedOperations, acl.Cluster())
-	byID := func(t kmsg.MetadataRequestTopic) bool { return t.TopicID != [16]byte{} || t.Topic == nil }
-	if req.Version < 12 && slices.ContainsFunc(req.Topics, byID) {
+	if req.Version < 12 && slices.ContainsFunc(req.Topics, askedByID) {
 		for _, asked := range req.Topics {
 			resp.Topics = append(resp.Topics, absentTopic(new(orEmpty(asked.Topic)), asked.TopicID, kerr.InvalidRequest))
 		}
 		return resp
 	}
-	type key struct {
-		name string
-		id   [16]byte
-	}
-	asked, _ := distinct(req.Topics, func(t kmsg.MetadataRequestTopic) key { return key{orEmpty(t.Topic), t.TopicID} })
+	asked := distinctTopics(req)
 	var refusals map[string]error
 	if s.settings.AutoCreateTopics && (req.AllowAutoTopicCreation || req.Version < 4) {
-		refusals = s.createAskedFor(c, slices.DeleteFunc(slices.Clone(asked), byID))
+		refusals = s.createAskedFor(c, slices.DeleteFunc(slices.Clone(asked), askedByID))
 	}
 
 	view := s.clientView(c)
@@ -47,7 +42,7 @@ func (s *Server) describeMetadata(c *call, req *kmsg.MetadataRequest) kmsg.Respo
 			resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: int32(broker.ID), Host: listener.Host, Port: listener.Port, Rack: orNull(broker.Rack)})
 		}
 	}
-	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
+	if asksForAllTopics(req) {
 		for topic := range view.Topics() {
 			if c.may(toDescribeTopic, topic.Name) {
 				resp.Topics = append(resp.Topics, view.topicMetadata(c, req, topic))
@@ -56,7 +51,7 @@ func (s *Server) describeMetadata(c *call, req *kmsg.MetadataRequest) kmsg.Respo
 	}
 	for _, t := range asked {
 		name := orEmpty(t.Topic)
-		if byID(t) {
+		if askedByID(t) {
 			topic := view.TopicByID(t.TopicID)
 			if t.Topic = nil; topic == nil {
 				resp.Topics = append(resp.Topics, absentTopic(nil, t.TopicID, kerr.UnknownTopicID))
@@ -76,6 +71,44 @@ func (s *Server) describeMetadata(c *call, req *kmsg.MetadataRequest) kmsg.Respo
 		}
 	}
 	return resp
+}
+
+func askedByID(t kmsg.MetadataRequestTopic) bool { return t.TopicID != [16]byte{} || t.Topic == nil }
+
+func asksForAllTopics(req *kmsg.MetadataRequest) bool {
+	return req.Topics == nil || req.Version == 0 && len(req.Topics) == 0
+}
+
+// distinctTopics drops repeats. The name beside an id means nothing, so it does not make an entry distinct.
+func distinctTopics(req *kmsg.MetadataRequest) []kmsg.MetadataRequestTopic {
+	type key struct {
+		name string
+		id   [16]byte
+	}
+	asked, _ := distinct(req.Topics, func(t kmsg.MetadataRequestTopic) key {
+		if askedByID(t) {
+			return key{id: t.TopicID}
+		}
+		return key{name: *t.Topic}
+	})
+	return asked
+}
+
+// partitionsAskedFor is the most partitions that the reply lists, unless topics are created meanwhile.
+func partitionsAskedFor(image *model.Image, req *kmsg.MetadataRequest) (count int) {
+	if asksForAllTopics(req) {
+		return image.PartitionCount()
+	}
+	for _, t := range distinctTopics(req) {
+		topic := image.Topic(orEmpty(t.Topic))
+		if askedByID(t) {
+			topic = image.TopicByID(t.TopicID)
+		}
+		if topic != nil {
+			count += int(topic.Partitions)
+		}
+	}
+	return count
 }
 
 // createAskedFor creates the topics that are missing, and returns the refusals that asking again will not cure.

@@ -1,7 +1,7 @@
 package api
 
 // OffsetCommit 2-10; from 10 topics are named by id. A commit too large for one batch, which Kafka refuses, is
-// spread over several.
+// spread over several, up to a limit of its own.
 
 import (
 	"errors"

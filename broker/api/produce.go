@@ -4,6 +4,7 @@ package api
 // Appends and replies keep their order.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"varve/broker/quota"
 	"varve/broker/replica"
 	"varve/metadata/model"
 	"varve/wire"
@@ -46,7 +46,9 @@ func (c *conn) produce(frame wire.Frame) error {
 	if err := c.reader.Reserve(request.Items() * wire.ItemBytes); err != nil {
 		return err
 	}
-	if err := c.apply(c.quota.Charge(quota.Produce, float64(len(frame.Body)))); err != nil {
+	// refusal, once it is set, is the answer for all the partitions that are left.
+	refusal, err := c.chargeProduce(len(frame.Body), request.Acks != 0)
+	if err != nil {
 		return err
 	}
 	p := &produced{header: frame.Header, began: time.Now(), timeout: request.Timeout}
@@ -61,6 +63,7 @@ func (c *conn) produce(frame wire.Frame) error {
 		working = time.Now()
 	}
 	var failure error
+	var sinceLook int
 	for t, topic := range request.Topics {
 		replies := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
 		p.response.Topics[t] = kmsg.ProduceResponseTopic{Topic: topic.Name, TopicID: topic.ID, Partitions: replies}
@@ -75,9 +78,15 @@ func (c *conn) produce(frame wire.Frame) error {
 			state, err := named.partition(partition.Index)
 			if err == nil {
 				write.id = state.ID()
-				err = unconfirmed[write.id]
+				if refusal == nil && (sinceLook >= plainBatchesPerLook || sinceLook > 0 && c.call.ctx.Err() != nil) {
+					refusal, sinceLook = c.overtime(time.Since(working), request.Timeout), 0
+				}
+				err = cmp.Or(unconfirmed[write.id], refusal)
 			}
 			if err == nil {
+				if sinceLook++; isCompressed(partition.Records) {
+					sinceLook = plainBatchesPerLook
+				}
 				err = c.appendBatch(image, state, partition.Records, &request, frame.Version, &write)
 			}
 			if err != nil {
@@ -100,6 +109,19 @@ func (c *conn) produce(frame wire.Frame) error {
 		return fmt.Errorf("a write with acks=0 failed: %w", failure)
 	}
 	return nil
+}
+
+// overtime returns an error that clients retry if a request that has been worked on for so long must stop. What a batch
+// costs has little to do with its size, so one frame could otherwise hold its memory and a core for minutes.
+func (c *conn) overtime(spent, timeout time.Duration) error {
+	if c.call.ctx.Err() == nil && (spent < produceGrace || spent < produceGrace+min(timeout, maxProduceTime) && !c.reader.Crowded(spent)) {
+		return nil
+	}
+	return kafka.Errorf(kerr.RequestTimedOut, "the batches before this one took all the time that the request had")
+}
+
+func isCompressed(records []byte) bool {
+	return len(records) >= batch.HeaderSize && batch.Batch(records).Codec() != batch.None
 }
 
 func (s *Server) appendBatch(image *model.Image, state *model.Partition, records []byte, request *wire.ProduceRequest, version int16, write *pendingWrite) error {

@@ -6,14 +6,17 @@ package api
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"varve/broker/auth"
 	"varve/broker/pause"
 	"varve/broker/quota"
 	"varve/wire"
+	"varve/wire/kafka"
 	"varve/wire/segment"
 )
 
@@ -62,6 +65,21 @@ func (c *conn) apply(verdict quota.Verdict) error {
 	return c.waitOut(time.Now().Add(verdict.Hold))
 }
 
+// chargeProduce waits for a write's turn, or returns the refusal of one whose turn is too far off. A write without a
+// reply cannot be told to try again, and has no timeout to miss, so it waits however long that takes.
+func (c *conn) chargeProduce(bytes int, answered bool) (refusal, _ error) {
+	for wait := c.quota.Admit(quota.Produce); wait > 0; wait = c.quota.Admit(quota.Produce) {
+		if answered {
+			c.owe(quota.Verdict{Throttle: wait})
+			return kafka.Errorf(kerr.RequestTimedOut, "the connections that share this producer_byte_rate are %v ahead of it", wait.Round(time.Second)), nil
+		}
+		if err := cmp.Or(c.apply(quota.Verdict{Hold: wait}), c.call.ctx.Err(), c.meter()); err != nil {
+			return nil, err
+		}
+	}
+	return nil, c.apply(c.quota.Charge(quota.Produce, float64(bytes)))
+}
+
 // announce returns the throttle time for a reply. Unless the client heeds it, it has passed by then.
 func (c *conn) announce(heeded bool) int32 {
 	millis := throttleMillis(c.mutedUntil)
@@ -73,8 +91,9 @@ func (c *conn) announce(heeded bool) int32 {
 
 // waitOut ends early at a change of quotas, which may lift the client's.
 func (c *conn) waitOut(until time.Time) error {
+	began := time.Now()
 	for time.Until(until) > 0 && c.quota.Current(c.metadata.Image()) && pause.For(c.call.ctx, min(time.Until(until), throttlePoll)) {
-		if c.reader.Crowded() {
+		if c.reader.Crowded(time.Since(began)) {
 			return errors.New("a request that is over its quota holds memory that others wait for")
 		}
 	}
@@ -117,7 +136,7 @@ func (c *conn) throttleReply(response kmsg.Response, began time.Time, decoding t
 // computes picks the requests that are answered from memory. The others wait for members, replicas, a quorum or the bucket.
 func computes(key kmsg.Key) bool {
 	switch key {
-	case kmsg.Metadata, kmsg.DescribeTopicPartitions, kmsg.OffsetFetch, kmsg.DescribeProducers:
+	case kmsg.Metadata, kmsg.DescribeTopicPartitions, kmsg.OffsetFetch:
 		return true
 	default:
 		return lists(key)
@@ -128,7 +147,7 @@ func computes(key kmsg.Key) bool {
 func lists(key kmsg.Key) bool {
 	switch key {
 	case kmsg.DescribeConfigs, kmsg.DescribeLogDirs, kmsg.ListConfigResources, kmsg.ListGroups, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe,
-		kmsg.ListTransactions, kmsg.DescribeTransactions, kmsg.DescribeACLs, kmsg.DescribeClientQuotas, kmsg.DescribeUserSCRAMCredentials:
+		kmsg.DescribeProducers, kmsg.ListTransactions, kmsg.DescribeTransactions, kmsg.DescribeACLs, kmsg.DescribeClientQuotas, kmsg.DescribeUserSCRAMCredentials:
 		return true
 	default:
 		return false
@@ -137,12 +156,23 @@ func lists(key kmsg.Key) bool {
 
 // expectedBytes is a guess at the memory that a reply takes beyond what its request shows. Charging it to the budget
 // bounds how many such replies are built at once.
-func (c *conn) expectedBytes(frame wire.Frame) int64 {
-	const allTopicsBytes = 8 // a Metadata request that names no topic is no longer
-	if frame.Key == kmsg.Metadata && len(frame.Body) <= allTopicsBytes || lists(frame.Key) {
-		return int64(c.metadata.Image().PartitionCount()) * wire.ItemBytes
+func (c *conn) expectedBytes(request kmsg.Request) int64 {
+	image, items := c.metadata.Image(), 0
+	switch req := request.(type) {
+	case *kmsg.MetadataRequest:
+		items = partitionsAskedFor(image, req)
+	case *kmsg.DescribeTopicPartitionsRequest:
+		items = min(image.PartitionCount(), maxDescribedPartitions)
+	case *kmsg.OffsetFetchRequest:
+		if req.Version < 8 && req.Topics == nil || slices.ContainsFunc(req.Groups, func(g kmsg.OffsetFetchRequestGroup) bool { return g.Topics == nil }) {
+			items = image.PartitionCount()
+		}
+	default:
+		if lists(kmsg.Key(request.Key())) {
+			items = image.PartitionCount()
+		}
 	}
-	return 0
+	return int64(items) * wire.ItemBytes
 }
 
 // fetchPace keeps one fetch to a small part of its client's quotas, so that the client's rate is even and its replay
@@ -180,6 +210,30 @@ func (f *fetching) coldAllowance() int64 {
 		return 0
 	}
 	return 2*slice + 1
+}
+
+// withhold takes the records out of a fetch whose turn is too far off. It comes after the poll, since many fetches can
+// begin to wait while nothing is owed.
+func (f *fetching) withhold() {
+	var wait time.Duration
+	if f.bytes > 0 {
+		wait = f.quota.Admit(quota.Fetch)
+	}
+	if f.coldBytes > 0 && wait == 0 {
+		wait = f.quota.Admit(quota.ColdRead)
+	}
+	if wait == 0 {
+		return
+	}
+	f.owe(quota.Verdict{Throttle: wait})
+	for _, e := range f.visited {
+		if r := &e.result; r.Len > 0 {
+			r.Release()
+			f.count(r, -1)
+			r.Read = segment.Read{}
+			e.revisit()
+		}
+	}
 }
 
 // charge returns the throttle time for the reply, once that may leave.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"varve/broker/group/consumer"
 	"varve/broker/shard/shardtest"
 	"varve/wire/kafka"
 )
@@ -61,7 +62,11 @@ func (w *world) join(c command) {
 		req.Protocols = append(req.Protocols, kmsg.JoinGroupRequestProtocol{Name: name, Metadata: []byte(c.text("metadata", string(metadata)))})
 	}
 	reply := shardtest.Once(w.waiting, func(resp *kmsg.JoinGroupResponse) { w.joined(cl, resp) })
-	j, err := parseJoin(w.config, Client{ID: cl.name, Host: "/" + cl.name}, req)
+	from := Client{ID: cl.name, Host: "/" + cl.name}
+	if hidden, ok := c.options["hidden"]; ok {
+		from.Sight = &consumer.Sight{Describes: func(topic string) bool { return topic != hidden }}
+	}
+	j, err := parseJoin(w.config, from, req)
 	if err != nil {
 		reply(joinRefusal(req.MemberID, err))
 		return

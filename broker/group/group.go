@@ -79,7 +79,8 @@ type protocol = consumer.Protocol
 type Client struct {
 	ID   string // from the request's header
 	Host string // as DescribeGroups shows it: a slash and the address
-	// Sight bounds what a coordinator assigns to the client. It holds for one request.
+	// Sight bounds what a coordinator assigns to the client. A classic member keeps that of its last join, in
+	// case its group is converted. It is not stored.
 	Sight *consumer.Sight
 }
 

@@ -14,13 +14,12 @@ import (
 func (p profile) asGuest(who Identity) consumer.ClassicMember {
 	return consumer.ClassicMember{
 		ID: who.MemberID, Instance: who.InstanceID, ClientID: p.client.ID, ClientHost: p.client.Host,
-		SessionTimeout: p.sessionTimeout, RebalanceTimeout: p.rebalanceTimeout, Protocols: p.protocols,
+		SessionTimeout: p.sessionTimeout, RebalanceTimeout: p.rebalanceTimeout, Protocols: p.protocols, Sight: p.client.Sight,
 	}
 }
 
 func (m *machine) joinAsGuest(g *consumerGroup, j joinRequest, reply func(*kmsg.JoinGroupResponse)) {
 	env, guest, isNew := m.env(g.id), j.asGuest(j.Identity), j.MemberID == ""
-	guest.Sight = j.sight
 	err := g.CheckClassicJoin(env.Rules, guest)
 	switch {
 	case !m.config.Upgrade && !m.config.Downgrade, j.protocolType != consumerProtocol:

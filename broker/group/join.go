@@ -8,7 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"varve/broker/group/consumer"
 	"varve/broker/shard"
 	"varve/wire/kafka"
 )
@@ -22,7 +21,6 @@ const (
 
 // joinRequest is a JoinGroup that has passed the checks that need no state. It aliases nothing.
 type joinRequest struct {
-	sight        *consumer.Sight
 	version      int16
 	group        string
 	protocolType string
@@ -33,8 +31,8 @@ type joinRequest struct {
 
 func parseJoin(config Config, client Client, req *kmsg.JoinGroupRequest) (joinRequest, error) {
 	j := joinRequest{
-		version: req.Version, group: req.Group, protocolType: req.ProtocolType, Identity: Identity{req.MemberID, req.InstanceID}, sight: client.Sight,
-		profile: profile{client: Client{ID: client.ID, Host: client.Host}, sessionTimeout: millis(req.SessionTimeoutMillis), rebalanceTimeout: millis(req.RebalanceTimeoutMillis)},
+		version: req.Version, group: req.Group, protocolType: req.ProtocolType, Identity: Identity{req.MemberID, req.InstanceID},
+		profile: profile{client: client, sessionTimeout: millis(req.SessionTimeoutMillis), rebalanceTimeout: millis(req.RebalanceTimeoutMillis)},
 	}
 	if req.Version < joinWithRebalanceTimeout {
 		j.rebalanceTimeout = j.sessionTimeout
@@ -216,6 +214,7 @@ func (m *machine) rejoin(g *group, j joinRequest, reply func(*kmsg.JoinGroupResp
 	// A member that asks for nothing new has only missed its reply. But a stable group's leader joins again when
 	// it wants to assign again, as when a topic has grown.
 	if mem.hasSameProtocols(j.profile) && (g.state == completing || g.state == stable && mem.id != g.leader) {
+		mem.client.Sight = j.client.Sight
 		reply(g.welcome(mem))
 		return
 	}

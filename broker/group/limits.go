@@ -28,6 +28,11 @@ const (
 	// It is what a string in a stored record can hold.
 	maxNameBytes = math.MaxInt16
 
+	// maxCommitBytes bounds the records of one commit (INVALID_COMMIT_OFFSET_SIZE), each of which repeats the group's
+	// id and the topic's name and has about positionBytes more. It allows 10,000 partitions with 770 bytes of names.
+	maxCommitBytes = 8 << 20
+	positionBytes  = 64
+
 	// maxMemberPrefixRunes is how much of a client or instance id is repeated in a member id.
 	maxMemberPrefixRunes = 1024
 

@@ -3,6 +3,7 @@ package group
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 	"unicode/utf16"
 
@@ -72,20 +73,29 @@ func (m *machine) commit(c Commit, reply func([]error)) {
 		expiresAt = now + min(max(c.RetentionMillis, 0), math.MaxInt64-now)
 	}
 	records := make([]record, 0, len(c.Positions))
-	for i, p := range c.Positions {
-		r := offsetRecord{c.Group, p.Partition, &storedOffset{p.Position, now, expiresAt}}
+	seen, size := map[Partition]bool{}, 0
+	for i, p := range slices.Backward(c.Positions) {
 		switch {
 		case m.isTooLong(p.Metadata):
 			outcomes[i] = kerr.OffsetMetadataTooLarge
 		case m.isOfDeletedTopic(p.Topic, p.Position):
 			// Deleted since the caller looked. This must not overwrite a commit for its successor.
 			outcomes[i] = kerr.UnknownTopicOrPartition
-		case c.Transaction != nil:
-			records = append(records, pendingRecord{r, *c.Transaction})
-		default:
-			records = append(records, r)
+		case !seen[p.Partition]: // of a partition's positions only the last would count
+			seen[p.Partition], size = true, size+positionBytes+len(c.Group)+len(p.Topic)+len(p.Metadata)
+			r := offsetRecord{c.Group, p.Partition, &storedOffset{p.Position, now, expiresAt}}
+			if c.Transaction != nil {
+				records = append(records, pendingRecord{r, *c.Transaction})
+			} else {
+				records = append(records, r)
+			}
 		}
 	}
+	if size > maxCommitBytes {
+		reply(fill(outcomes, kerr.InvalidCommitOffsetSize))
+		return
+	}
+	slices.Reverse(records)
 	m.Write(c.Group, records, func(err error) { reply(fill(outcomes, err)) })
 }
 

@@ -87,11 +87,12 @@ func (m *machine) deleteOffsets(id string, partitions []Partition, reply func(ou
 	}
 	var records []record
 	outcomes := make([]error, len(partitions))
+	seen := map[Partition]bool{}
 	for i, p := range partitions {
 		if u.reads(p.Topic) {
 			outcomes[i] = kerr.GroupSubscribedToTopic
-		} else if m.appended.committed[id][p] != nil || m.appended.isPending(id, p) {
-			records = append(records, offsetRecord{group: id, partition: p})
+		} else if !seen[p] && (m.appended.committed[id][p] != nil || m.appended.isPending(id, p)) {
+			seen[p], records = true, append(records, offsetRecord{group: id, partition: p})
 		}
 	}
 	m.Write(id, records, func(err error) { reply(outcome[[]error]{outcomes, err}) })

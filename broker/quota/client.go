@@ -68,12 +68,32 @@ func (c *Client) Charge(kind Kind, cost float64) Verdict {
 	return c.charge(kind, c.shares[kind], cost)
 }
 
-// ChargeProducerID counts one of the producer ids of which the client's user may have rate a second.
-func (c *Client) ChargeProducerID(rate int) Verdict {
-	return c.charge(ProducerIDs, share{rate: float64(rate), byUser: true}, 1)
+// Admit comes before the Charge for a request that can be turned away. It returns 0, or how long the connection must
+// not be read from after the request has been answered with nothing, and not charged. Holding every new connection
+// for [MaxHold] and then serving it would let a crowd of them have any rate.
+func (c *Client) Admit(kind Kind) time.Duration { return c.admit(kind, c.shares[kind]) }
+
+func (c *Client) admit(kind Kind, s share) time.Duration {
+	if s.rate == 0 || c.booked[kind] > 0 {
+		return 0
+	}
+	wait := c.ledger.admit(c.key(kind, s), s.rate)
+	if wait > 0 {
+		c.ledger.count(kind, wait)
+	}
+	return wait
 }
 
-func (c *Client) charge(kind Kind, s share, cost float64) (v Verdict) {
+// ChargeProducerID admits and counts one of the producer ids of which the client's user may have rate a second.
+func (c *Client) ChargeProducerID(rate int) (_ Verdict, admitted bool) {
+	s := share{rate: float64(rate), byUser: true}
+	if wait := c.admit(ProducerIDs, s); wait > 0 {
+		return Verdict{Throttle: wait}, false
+	}
+	return c.charge(ProducerIDs, s, 1), true
+}
+
+func (c *Client) key(kind Kind, s share) accountKey {
 	key := accountKey{kind: kind}
 	if s.byUser {
 		key.user = maphash.String(c.ledger.seed, c.user)
@@ -81,6 +101,11 @@ func (c *Client) charge(kind Kind, s share, cost float64) (v Verdict) {
 	if s.byClient {
 		key.client = maphash.String(c.ledger.seed, c.id)
 	}
+	return key
+}
+
+func (c *Client) charge(kind Kind, s share, cost float64) (v Verdict) {
+	key := c.key(kind, s)
 	ahead, all := c.ledger.charge(key, s.rate, cost-c.booked[kind], maxThrottle)
 	if c.booked[kind] == 0 {
 		v.Hold = min(ahead, MaxHold)

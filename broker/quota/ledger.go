@@ -38,6 +38,9 @@ type accountKey struct {
 type account struct {
 	debt, rate float64
 	at         time.Time
+	// latecomers have been admitted out of turn. They count until lateUntil, when the first of them had its turn.
+	latecomers int
+	lateUntil  time.Time
 }
 
 // NewLedger returns a ledger in which nobody owes anything.
@@ -92,6 +95,39 @@ func (a account) debtAt(kind Kind, now time.Time) float64 {
 func (l *Ledger) charge(key accountKey, rate, cost float64, patience time.Duration) (ahead, all time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	key, a := l.find(key, rate)
+	if ahead = a.timeOwed(); ahead <= patience {
+		a.debt = min(a.debt+cost, rate*key.kind.maxDebt().Seconds())
+	}
+	l.accounts[key] = a
+	return ahead, a.timeOwed()
+}
+
+// admit returns how long an account's debt takes to pay, if that is above [MaxHold] and it has had its latecomers.
+func (l *Ledger) admit(key accountKey, rate float64) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	key, a := l.find(key, rate)
+	ahead := a.timeOwed()
+	switch {
+	case ahead <= MaxHold:
+		return 0
+	case a.at.After(a.lateUntil):
+		a.latecomers, a.lateUntil = 0, a.at.Add(ahead)
+	case a.latecomers >= maxLatecomers:
+		return ahead
+	}
+	a.latecomers++
+	l.accounts[key] = a
+	return 0
+}
+
+func (a account) timeOwed() time.Duration {
+	return time.Duration(max(a.debt, 0) / a.rate * float64(time.Second))
+}
+
+// find returns an account as it stands now, and the key to store it under. The mutex must be held.
+func (l *Ledger) find(key accountKey, rate float64) (accountKey, account) {
 	now := time.Now()
 	if now.Sub(l.sweptAt) >= sweepInterval {
 		l.sweptAt = now
@@ -108,12 +144,8 @@ func (l *Ledger) charge(key accountKey, rate, cost float64, patience time.Durati
 	if known {
 		debt = min(max(debt, a.debtAt(key.kind, now)), most)
 	}
-	timeFor := func(debt float64) time.Duration { return time.Duration(max(debt, 0) / rate * float64(time.Second)) }
-	if ahead = timeFor(debt); ahead <= patience {
-		debt = min(debt+cost, most)
-	}
-	l.accounts[key] = account{debt, rate, now}
-	return ahead, timeFor(debt)
+	a.debt, a.rate, a.at = debt, rate, now
+	return key, a
 }
 
 func (l *Ledger) count(kind Kind, wait time.Duration) {

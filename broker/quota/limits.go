@@ -20,6 +20,9 @@ const (
 
 	// MaxHold is the longest that a request or its reply is kept waiting. It is well below clients' timeouts.
 	MaxHold = 10 * time.Second
+	// maxLatecomers is how many connections that have booked no turn are served although more than MaxHold is owed, in
+	// the time that the debt takes to pay. So a few clients whose requests are large for their quota are never refused.
+	maxLatecomers = 16
 
 	// maxAccounts bounds the users, client ids and addresses that are being charged, at some 100 bytes each. Beyond it
 	// the new client ids of a user share one account, and so do new addresses. Accounts that owe nothing are dropped

@@ -178,3 +178,39 @@ func TestStrangersMakeWay(t *testing.T) {
 	}
 	require.Zero(t, int(seats.Taken())+len(seats.byHost)+len(seats.byUser))
 }
+
+func TestACrowdOfNewConnectionsGetsTheRateAndAFewAreNeverRefused(t *testing.T) {
+	const rate, lasting = mib / 10, time.Hour // so each request is ten seconds of the quota
+	for _, connections := range []int{maxLatecomers, 500} {
+		synctest.Test(t, func(t *testing.T) {
+			ledger, set := setUp(t)
+			image, began := set(limit(model.QuotaEntity{User: named("alice")}, Produce, rate)), time.Now()
+			var served, refused atomic.Int64
+			var turn sync.Mutex
+			var senders sync.WaitGroup
+			for range connections {
+				senders.Go(func() {
+					for client := new(Client); time.Since(began) < lasting; {
+						ledger.Identify(client, image, "alice", "app")
+						turn.Lock()
+						verdict := Verdict{Hold: MaxHold, Throttle: client.Admit(Produce)}
+						if verdict.Throttle > 0 {
+							refused.Add(1)
+						} else {
+							verdict = client.Charge(Produce, mib)
+							served.Add(1)
+						}
+						turn.Unlock()
+						if connections > maxLatecomers {
+							client, verdict.Throttle = new(Client), verdict.Hold
+						}
+						time.Sleep(verdict.Throttle)
+					}
+				})
+			}
+			senders.Wait()
+			require.Less(t, served.Load()*mib, int64(rate*lasting.Seconds()*1.1))
+			require.Equal(t, connections > maxLatecomers, refused.Load() > 0)
+		})
+	}
+}

@@ -18,7 +18,7 @@ func TestMarkersLostWithEveryDiskTakeTheOutcomesThatTheArchiveHas(t *testing.T) 
 	require.NoError(t, n.start())
 	committer, aborter := kafka.Producer{ID: 5}, kafka.Producer{ID: 6}
 	write := func(producer kafka.Producer, sequence int32) {
-		require.True(t, n.partition().Open(producer, sequence).Confirm())
+		require.True(t, n.partition().Open("mine", producer, sequence).Confirm())
 		require.NoError(t, n.writeInTransaction(producer, sequence))
 	}
 	end := func(producer kafka.Producer, commit bool) {

@@ -113,7 +113,7 @@ func (p *Partition) append(b batch.Batch, epoch kafka.LeaderEpoch, all bool, now
 		}
 		p.leader.Appended(b.End(), now)
 		if b.IsTransactional() {
-			delete(p.term.openings, b.ProducerID())
+			p.term.openings.void(b.ProducerID())
 		}
 		written.Start, written.End, written.MaxTimestamp = b.Start(), b.End(), b.MaxTimestamp()
 	}

@@ -29,8 +29,8 @@ type Term struct {
 	sent isrChange
 	// copied holds the offset from which each follower was last sent records. The partition's lock guards it.
 	copied map[kafka.NodeID]kafka.Offset
-	// openings is by producer id, and is used under the partition's lock. A marker removes its producer's.
-	openings map[int64]*Opening
+	// openings are used under the partition's lock. A marker removes its producer's.
+	openings openings
 }
 
 // Epoch is the term's leader epoch.

@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"crypto/sha256"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"varve/wire/batch"
@@ -13,7 +15,9 @@ import (
 // nobody ends. A marker or a change of leader voids the opening, since the confirmation may be older than they are.
 type Opening struct {
 	term     *Term
+	id       idDigest
 	producer kafka.Producer
+	lastUse  int64
 	// firstSequence is the lowest that was tried. It keeps a producer that the log does not know, and would let start
 	// anywhere, from having a later batch accepted after an earlier one was told to try again.
 	firstSequence int32
@@ -24,7 +28,7 @@ type Opening struct {
 
 // Open must come before the coordinator is asked about a transactional write that starts at a sequence number.
 // It returns nil if there is no need to ask: the transaction is open here, or the write will be refused anyway.
-func (p *Partition) Open(producer kafka.Producer, sequence int32) *Opening {
+func (p *Partition) Open(transactionalID string, producer kafka.Producer, sequence int32) *Opening {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.term == nil {
@@ -34,15 +38,9 @@ func (p *Partition) Open(producer kafka.Producer, sequence int32) *Opening {
 	if producer.Epoch < standing.Epoch || standing.IsOpen(producer.Epoch) {
 		return nil
 	}
-	t := p.term
-	o := t.openings[producer.ID]
-	if o == nil || o.producer != producer {
-		if t.openings == nil || len(t.openings) >= maxOpenings {
-			t.openings = map[int64]*Opening{}
-		}
-		o = &Opening{term: t, producer: producer, firstSequence: sequence, coordinatorEpoch: standing.CoordinatorEpoch}
-		t.openings[producer.ID] = o
-	}
+	o := p.term.openings.use(&Opening{
+		term: p.term, id: sha256.Sum256([]byte(transactionalID)), producer: producer, firstSequence: sequence, coordinatorEpoch: standing.CoordinatorEpoch,
+	})
 	o.firstSequence = min(o.firstSequence, sequence)
 	return o
 }
@@ -59,18 +57,18 @@ func (o *Opening) Confirm() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	o.confirmed = true
-	return p.term == o.term && o.term.openings[o.producer.ID] == o
+	return p.term == o.term && o.term.openings.byID[o.id] == o
 }
 
 // checkOpened refuses a transactional write unless its transaction is open here or has a confirmed opening.
 func (p *Partition) checkOpened(b batch.Batch) error {
-	standing, o := p.log.Standing(b.ProducerID()), p.term.openings[b.ProducerID()]
+	standing, o := p.log.Standing(b.ProducerID()), p.term.openings.confirmed(b.Producer())
 	switch {
 	case b.ProducerEpoch() < standing.Epoch:
 		return segment.OldEpoch(b.Producer(), standing.Epoch)
 	case standing.IsOpen(b.ProducerEpoch()):
 		return nil
-	case o == nil || o.producer != b.Producer() || !o.confirmed:
+	case o == nil:
 		// Every client retries this code, and the next try asks the coordinator afresh.
 		return kafka.Errorf(kerr.NotEnoughReplicas, "the transaction of producer %d is not confirmed by its coordinator", b.ProducerID())
 	case standing.Epoch < 0 && b.FirstSequence() > o.firstSequence:

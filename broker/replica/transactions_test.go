@@ -1,6 +1,7 @@
 package replica_test
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -29,20 +30,20 @@ func TestFirstWriteNeedsAConfirmationThatNoMarkerHasOvertaken(t *testing.T) {
 	n, producer := newNode(t, nil), kafka.Producer{ID: 5}
 	require.NoError(t, n.start())
 	require.ErrorIs(t, n.writeInTransaction(producer, 0), kerr.NotEnoughReplicas)
-	opening := n.partition().Open(producer, 0)
+	opening := n.partition().Open("mine", producer, 0)
 	require.ErrorIs(t, n.writeInTransaction(producer, 0), kerr.NotEnoughReplicas)
 
 	// The first batch was told to try again, and the second must not get ahead of it.
-	require.True(t, n.partition().Open(producer, 1).Confirm())
+	require.True(t, n.partition().Open("mine", producer, 1).Confirm())
 	require.ErrorIs(t, n.writeInTransaction(producer, 1), kerr.OutOfOrderSequenceNumber)
 
 	require.NoError(t, n.mark(producer, 0, false))
 	require.False(t, opening.Confirm())
 	require.ErrorIs(t, n.writeInTransaction(producer, 0), kerr.NotEnoughReplicas)
 
-	require.True(t, n.partition().Open(producer, 0).Confirm())
+	require.True(t, n.partition().Open("mine", producer, 0).Confirm())
 	require.NoError(t, n.writeInTransaction(producer, 0))
-	require.Nil(t, n.partition().Open(producer, 1))
+	require.Nil(t, n.partition().Open("mine", producer, 1))
 	require.NoError(t, n.writeInTransaction(producer, 1))
 
 	plain := batch.Build(batch.Record{Timestamp: n.now.UnixMilli()})
@@ -54,10 +55,10 @@ func TestFirstWriteNeedsAConfirmationThatNoMarkerHasOvertaken(t *testing.T) {
 func TestDeposedCoordinatorCannotConfirmAWriteAfterItsSuccessorsMarker(t *testing.T) {
 	n, producer := newNode(t, nil), kafka.Producer{ID: 5}
 	require.NoError(t, n.start())
-	require.True(t, n.partition().Open(producer, 0).Heeds(0))
+	require.True(t, n.partition().Open("mine", producer, 0).Heeds(0))
 	require.NoError(t, n.mark(producer, 3, false))
-	require.False(t, n.partition().Open(producer, 0).Heeds(2))
-	require.True(t, n.partition().Open(producer, 0).Heeds(3))
+	require.False(t, n.partition().Open("mine", producer, 0).Heeds(2))
+	require.True(t, n.partition().Open("mine", producer, 0).Heeds(3))
 }
 
 func TestStaleMarkersAreRefusedAfterARestart(t *testing.T) {
@@ -65,7 +66,7 @@ func TestStaleMarkersAreRefusedAfterARestart(t *testing.T) {
 	require.NoError(t, n.start())
 	require.NoError(t, n.mark(producer, 3, true))
 	require.NoError(t, n.mark(producer, 3, true), "a repeat is harmless while nothing is open")
-	require.True(t, n.partition().Open(producer, 0).Confirm())
+	require.True(t, n.partition().Open("mine", producer, 0).Confirm())
 	require.NoError(t, n.writeInTransaction(producer, 0))
 	n.pass(time.Minute)
 	require.NoError(t, n.set.Close(1))
@@ -82,4 +83,37 @@ func TestStaleMarkersAreRefusedAfterARestart(t *testing.T) {
 	require.EqualValues(t, 2, stable())
 	require.NoError(t, n.mark(kafka.Producer{ID: 5, Epoch: 2}, 3, true))
 	require.EqualValues(t, 4, stable())
+}
+
+func TestAnotherTransactionalIDCannotDisturbAnOpening(t *testing.T) {
+	n, producer := newNode(t, nil), kafka.Producer{ID: 5}
+	require.NoError(t, n.start())
+	p := n.partition()
+	forgotten := p.Open("idle", kafka.Producer{ID: 6}, 0)
+	for i := range 9000 {
+		p.Open("early"+strconv.Itoa(i), kafka.Producer{ID: int64(100 + i)}, 0)
+	}
+	opening := p.Open("mine", producer, 3)
+	for i := range 20_000 {
+		p.Open("theirs", kafka.Producer{ID: int64(100 + i)}, 0)
+	}
+	for i := range 2000 {
+		p.Open("late"+strconv.Itoa(i), kafka.Producer{ID: int64(100 + i)}, 0)
+	}
+	require.False(t, forgotten.Confirm(), "openings are bounded")
+	later := kafka.Producer{ID: 5, Epoch: 9}
+	p.Open("theirs", later, 0)
+	require.True(t, opening.Confirm())
+	require.ErrorIs(t, n.writeInTransaction(later, 0), kerr.NotEnoughReplicas)
+	theirs := p.Open("theirs", producer, 0)
+	require.NoError(t, n.writeInTransaction(producer, 3))
+	require.False(t, theirs.Confirm())
+}
+
+func TestAnOpeningGivesWayToTheNextEpochOfItsID(t *testing.T) {
+	n, producer := newNode(t, nil), kafka.Producer{ID: 5}
+	require.NoError(t, n.start())
+	require.True(t, n.partition().Open("mine", producer, 0).Confirm())
+	n.partition().Open("mine", kafka.Producer{ID: 5, Epoch: 1}, 0)
+	require.ErrorIs(t, n.writeInTransaction(producer, 0), kerr.NotEnoughReplicas)
 }

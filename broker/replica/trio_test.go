@@ -149,7 +149,7 @@ func (c *trio) catchUp(ids ...kafka.NodeID) {
 // commit writes a batch to all of the ISR.
 func (c *trio) commit(b batch.Batch) {
 	if b.IsTransactional() && !b.IsControl() {
-		if opening := c.replica(c.state().Leader).Open(b.Producer(), b.FirstSequence()); opening != nil {
+		if opening := c.replica(c.state().Leader).Open("mine", b.Producer(), b.FirstSequence()); opening != nil {
 			require.True(c.t, opening.Confirm())
 		}
 	}

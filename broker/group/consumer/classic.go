@@ -35,7 +35,7 @@ func (c ClassicMember) parse(topics Topics) (profile, claim, error) {
 	}
 	owned := claim{}
 	for _, topic := range subscription.OwnedPartitions {
-		owned = append(owned, partitionsOf(topics, topic.Topic, topic.Partitions)...)
+		owned = append(owned, c.partitionsOf(topics, topic.Topic, topic.Partitions)...)
 	}
 	return profile{
 		instance: c.Instance, rack: subscription.Rack, clientID: c.ClientID, clientHost: c.ClientHost,
@@ -44,8 +44,11 @@ func (c ClassicMember) parse(topics Topics) (profile, claim, error) {
 	}, owned, nil
 }
 
-// partitionsOf leaves out those that do not exist.
-func partitionsOf(topics Topics, name string, indexes []int32) (partitions []Partition) {
+// partitionsOf leaves out those that do not exist or are hidden.
+func (c ClassicMember) partitionsOf(topics Topics, name string, indexes []int32) (partitions []Partition) {
+	if c.Sight.hides(name) {
+		return nil
+	}
 	id, count := topics.Find(name)
 	for _, index := range indexes {
 		if index >= 0 && index < count {
@@ -180,7 +183,7 @@ func (c ClassicMember) assigned(topics Topics) (partitions []Partition, _ error)
 		return nil, errors.New("its assignor sends data of its own with each assignment, which the consumer protocol cannot carry")
 	}
 	for _, topic := range a.Topics {
-		partitions = append(partitions, partitionsOf(topics, topic.Topic, topic.Partitions)...)
+		partitions = append(partitions, c.partitionsOf(topics, topic.Topic, topic.Partitions)...)
 	}
 	return partitions, nil
 }

@@ -10,9 +10,4 @@ const (
 	// maxSubscriptions bounds the sum, over a group's members, of the topics that each subscribes to
 	// (GROUP_MAX_SIZE_REACHED). An assignment takes time in proportion to it, during which the shard waits.
 	maxSubscriptions = 2_000_000
-
-	// maxPatternBytes and maxPatternSteps bound a regular expression as written, and with its repetitions written
-	// out (INVALID_REGULAR_EXPRESSION). The first leaves room for a list of some hundred names.
-	maxPatternBytes = 16 << 10
-	maxPatternSteps = 2 * maxPatternBytes
 )

@@ -1,18 +1,16 @@
 package consumer
 
 import (
-	"errors"
 	"fmt"
 	"hash/fnv"
 	"iter"
 	"maps"
-	"regexp"
-	"regexp/syntax"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"varve/broker/group/assignor"
+	"varve/broker/pattern"
 	"varve/wire/kafka"
 )
 
@@ -112,59 +110,18 @@ type search struct {
 }
 
 // Search finds the topics in sight whose whole names match. It is apart from the decision so that it needs no lock.
-func (h *Heartbeat) Search(pattern string, topics Topics) error {
-	compiled, err := compilePattern(expression(pattern))
+func (h *Heartbeat) Search(stored string, topics Topics) error {
+	matches, err := pattern.Compile(expression(stored))
 	if err != nil {
-		return err
+		return kafka.Errorf(kerr.InvalidRegularExpression, "SubscribedTopicRegex `%.255s` is not a valid regular expression: %w.", expression(stored), err)
 	}
-	h.search = &search{pattern, match{version: h.Sight.version(topics)}}
+	h.search = &search{stored, match{version: h.Sight.version(topics)}}
 	for name := range topics.Names() {
-		if span := compiled.FindStringIndex(name); span != nil && span[1]-span[0] == len(name) && !h.Sight.hides(name) {
+		// A hidden name is never matched, since the time that takes would tell of it.
+		if !h.Sight.hides(name) && matches(name) {
 			h.search.topics = append(h.search.topics, name)
 		}
 	}
 	slices.Sort(h.search.topics)
 	return nil
-}
-
-func compilePattern(pattern string) (*regexp.Regexp, error) {
-	if len(pattern) > maxPatternBytes {
-		return nil, kafka.Errorf(kerr.InvalidRegularExpression, "A regular expression may have %d bytes, not %d.", maxPatternBytes, len(pattern))
-	}
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
-	if err == nil && steps(parsed) > maxPatternSteps {
-		err = fmt.Errorf("it is longer than %d characters with its repetitions written out", maxPatternSteps)
-	}
-	var compiled *regexp.Regexp
-	if err == nil {
-		compiled, err = regexp.Compile(pattern)
-	}
-	if cause, ok := errors.AsType[*syntax.Error](err); ok {
-		err = errors.New(cause.Code.String())
-	}
-	if err != nil {
-		return nil, kafka.Errorf(kerr.InvalidRegularExpression, "SubscribedTopicRegex `%.255s` is not a valid regular expression: %w.", pattern, err)
-	}
-	compiled.Longest() // so that the match is the whole name whenever it can be
-	return compiled, nil
-}
-
-// steps is about how many instructions an expression compiles to. The parser bounds repetitions, so it cannot overflow.
-func steps(re *syntax.Regexp) int {
-	n := 0
-	for _, sub := range re.Sub {
-		n += steps(sub)
-	}
-	switch re.Op {
-	case syntax.OpLiteral:
-		return len(re.Rune)
-	case syntax.OpConcat:
-		return n
-	case syntax.OpCapture:
-		return n + 2
-	case syntax.OpRepeat:
-		return n * max(re.Min, re.Max, 1)
-	default:
-		return n + 1
-	}
 }
