@@ -13,8 +13,8 @@ const (
 	// After that it answers with the epoch unknown, so that a dead bucket does not stall clients that are starting.
 	startEpochTimeout = time.Second
 
-	// maxOpenings bounds the transactions that one partition remembers as about to begin. Beyond it those are
-	// forgotten that half as many later writes have passed, and any that still waits for its coordinator asks again.
+	// maxOpenings bounds the transactions that one partition remembers as about to begin. Beyond it the older
+	// half is forgotten, and any of those that still waits for its coordinator asks again.
 	maxOpenings = 10_000
 
 	// mergePeriods is into how many periods retention.ms is cut. Compaction merges only segments of one period, since

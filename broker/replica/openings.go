@@ -1,7 +1,9 @@
 package replica
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"maps"
 	"slices"
 
 	"varve/wire/kafka"
@@ -43,10 +45,9 @@ func (s *openings) makeRoom() {
 	if len(s.byID) < maxOpenings {
 		return
 	}
-	for _, o := range s.byID {
-		if o.lastUse <= s.uses-maxOpenings/2 {
-			s.remove(o)
-		}
+	byAge := slices.SortedFunc(maps.Values(s.byID), func(a, b *Opening) int { return cmp.Compare(a.lastUse, b.lastUse) })
+	for _, o := range byAge[:maxOpenings/2] {
+		s.remove(o)
 	}
 }
 
