@@ -63,7 +63,7 @@ func billRows(name, unit string, rounds []s3test.Counts, scale func(s3test.Count
 // countUploads leaves out the topic's creation, and the last segment, which is not full and stays on disk.
 func countUploads(ctx context.Context, node *harness.Node, bucket *s3test.Server, load *load) (s3test.Counts, error) {
 	const segmentBytes = 128 * mib
-	load = load.shape.load(max(load.bytes(), 2*segmentBytes))
+	load = load.load(max(load.bytes(), 2*segmentBytes))
 	topic, err := createTopic(ctx, node.Broker(), load, nil)
 	if err != nil {
 		return s3test.Counts{}, err

@@ -26,6 +26,7 @@ type contender struct {
 	start func() error
 	// dir holds the files of every member.
 	dir string
+	// tls is nil unless there is such a listener.
 	tls *tlsListener
 }
 
@@ -37,7 +38,7 @@ func (l *lab) startVarve(nodes int, secured *tlsListener) (*contender, error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := harness.NewCluster(l.binary, dir, nodes, harness.Options{Settings: secured.settings()})
+	cluster, err := harness.NewCluster(l.binary, dir, nodes, harness.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +46,9 @@ func (l *lab) startVarve(nodes int, secured *tlsListener) (*contender, error) {
 	c := &contender{name: varveName, start: cluster.Start, dir: dir, tls: secured}
 	for _, node := range cluster.Nodes {
 		if secured != nil {
-			node.Settings["listeners"] = "PLAINTEXT://" + node.Broker() + "," + secured.entry()
+			if err := secured.addToVarve(node); err != nil {
+				return nil, err
+			}
 		}
 		c.members = append(c.members, node)
 	}
@@ -78,12 +81,18 @@ func (l *lab) startKafkaOn(ctx context.Context, jvm []string, nodes int, secured
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := harness.StartKafka(ctx, dir, nodes, harness.KafkaOptions{JVMFlags: jvm, Listener: secured.entry(), Settings: merged(harness.Settings{
+	options := harness.KafkaOptions{JVMFlags: jvm, Settings: harness.Settings{
 		// The kernel sizes the buffers, as it does Varve's. Kafka's fixed defaults are small.
 		"socket.send.buffer.bytes": "-1", "socket.receive.buffer.bytes": "-1", "replica.socket.receive.buffer.bytes": "-1",
 		// A deleted topic leaves the page cache before the next round.
 		"log.segment.delete.delay.ms": "100", "log.initial.task.delay.ms": "0",
-	}, secured.settings())})
+	}}
+	if secured != nil {
+		if err := secured.addToKafka(&options); err != nil {
+			return nil, err
+		}
+	}
+	cluster, err := harness.StartKafka(ctx, dir, nodes, options)
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ func measureIdle(ctx context.Context, l *lab) ([]row, error) {
 		resident = append(resident, float64(bytes)/mib)
 		return err
 	}
-	for range min(l.rounds, slowRounds) {
+	for range l.rounds {
 		if err := c.Stop(); err != nil {
 			return nil, err
 		}

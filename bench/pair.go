@@ -13,18 +13,18 @@ type pair struct {
 	// lab owns the processes, which outlive a workload's own lab.
 	lab          *lab
 	varve, kafka *contender
-	authority    *harness.Authority
 	users        []string
+	unstartable  error
 }
 
 // on makes a workload that uses the pair, and starts it if it is not running.
 func (p *pair) on(name string, measure func(ctx context.Context, l *lab, p *pair) ([]row, error)) workload {
 	p.users = append(p.users, name)
 	return workload{name, func(ctx context.Context, l *lab) (rows []row, err error) {
-		if p.lab == nil {
-			err = p.start(ctx, l)
+		if p.lab == nil && p.unstartable == nil {
+			p.unstartable = p.start(ctx, l)
 		}
-		if err == nil {
+		if err = p.unstartable; err == nil {
 			rows, err = measure(ctx, l, p)
 		}
 		if err != nil {
@@ -40,11 +40,12 @@ func (p *pair) start(ctx context.Context, like *lab) error {
 	if err != nil {
 		return err
 	}
-	if p.authority, err = harness.NewAuthority(dir, "bench"); err != nil {
+	security, err := harness.NewSecurity(dir, harness.TLS)
+	if err != nil {
 		return err
 	}
-	varveTLS, varveErr := p.tlsListener()
-	kafkaTLS, kafkaErr := p.tlsListener()
+	varveTLS, varveErr := newTLSListener(security)
+	kafkaTLS, kafkaErr := newTLSListener(security)
 	if err := errors.Join(varveErr, kafkaErr); err != nil {
 		return err
 	}
@@ -55,15 +56,6 @@ func (p *pair) start(ctx context.Context, like *lab) error {
 		return err
 	}
 	return errors.Join(p.lab.warmUp(ctx, p.kafka), p.lab.warmUp(ctx, p.varve))
-}
-
-func (p *pair) tlsListener() (*tlsListener, error) {
-	address, err := harness.NewAddress()
-	if err != nil {
-		return nil, err
-	}
-	certificate, err := p.authority.Issue(harness.Identity{Name: address.Host, Hosts: []string{address.Host}})
-	return &tlsListener{address: address.At(address.Kafka), keystore: certificate.Keystore}, err
 }
 
 func (p *pair) stopUnlessFor(workload string) {

@@ -15,6 +15,8 @@ func replicatedShape() shape { return shape{valueBytes: valueBytes, batchRecords
 type flow struct {
 	spent
 	bytes float64
+	// compiling is set only by [contender.watchingCompiler].
+	compiling time.Duration
 }
 
 func (f flow) rate() float64      { return f.bytes / mib / f.wall.Seconds() }
@@ -30,7 +32,7 @@ func measureReplicated(ctx context.Context, l *lab) ([]row, error) {
 		return nil, err
 	}
 	load := replicatedShape().load(l.load.bytes() / 2)
-	peaks, err := alternate(ctx, l.warmUps(), l.rounds, varve.flowing(load, flatOut), kafka.flowing(load, flatOut))
+	peaks, err := alternate(ctx, l.warmUps(), l.rounds, varve.flowing(load, flatOut), kafka.watchingCompiler(kafka.flowing(load, flatOut)))
 	if err != nil {
 		return nil, err
 	}
@@ -56,10 +58,15 @@ func measureReplicated(ctx context.Context, l *lab) ([]row, error) {
 	return slices.Concat(
 		versus("three nodes: produce and consume", mibPerSecond, peaks, flow.rate, atLeast(1.5)),
 		versus("three nodes: CPU of all three", perGiB, peaks, flow.cpuPerGiB, target{}),
-		[]row{{name: "three nodes: offered for latency", unit: mibPerSecond, samples: samples{offered}}},
+		[]row{
+			{name: "three nodes: Kafka's time compiling, over its CPU", unit: "x", samples: each(peaks[1], flow.compilingShare)},
+			{name: "three nodes: offered for latency", unit: mibPerSecond, samples: samples{offered}},
+		},
 		versus("three nodes: end-to-end p50", "ms", waits, func(h *histogram) float64 { return h.at(50) }, target{}),
 		versus("three nodes: end-to-end p99", "ms", waits, func(h *histogram) float64 { return h.at(99) }, atMost(0.5))), nil
 }
+
+func (f flow) compilingShare() float64 { return f.compiling.Seconds() / f.cpu.Seconds() }
 
 func flatOut(ctx context.Context, t *topic) error { return together(ctx, t.produce, t.consume) }
 
@@ -82,6 +89,6 @@ func (c *contender) flowing(load *load, traffic func(context.Context, *topic) er
 		if err != nil {
 			return flow{}, err
 		}
-		return flow{took, float64(load.bytes())}, c.drop(ctx, t)
+		return flow{spent: took, bytes: float64(load.bytes())}, c.drop(ctx, t)
 	}
 }

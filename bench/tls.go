@@ -3,35 +3,47 @@ package main
 import (
 	"context"
 	"crypto/tls"
-	"net"
 	"slices"
 
 	"varve/test/harness"
 )
 
-// tlsListener is a second listener of a single node. A nil one is none.
-type tlsListener struct{ address, keystore string }
-
-// entry is for the setting listeners.
-func (t *tlsListener) entry() string {
-	if t == nil {
-		return ""
-	}
-	return "SSL://" + t.address
+// tlsListener is a second listener of a single node.
+type tlsListener struct {
+	security      *harness.Security
+	host, address string
 }
 
-func (t *tlsListener) settings() harness.Settings {
-	if t == nil {
-		return harness.Settings{}
-	}
-	return harness.Settings{"ssl.keystore.type": "PEM", "ssl.keystore.location": t.keystore}
+func newTLSListener(security *harness.Security) (*tlsListener, error) {
+	address, err := harness.NewAddress()
+	// Kafka refuses two listeners with one port number, even on different hosts.
+	return &tlsListener{security, address.Host, address.At(address.HTTP)}, err
+}
+
+// settings name a certificate that is good for the listener and for other hosts.
+func (t *tlsListener) settings(hosts ...string) (harness.Settings, error) {
+	certificate, err := t.security.Authority.Issue(harness.Identity{Name: t.host, Hosts: append(hosts, t.host)})
+	return harness.Settings{"ssl.keystore.type": "PEM", "ssl.keystore.location": certificate.Keystore}, err
+}
+
+func (t *tlsListener) addToVarve(node *harness.Node) (err error) {
+	node.Security = t.security
+	node.Settings, err = t.settings(node.Address.Host) // where it serves HTTPS
+	node.Settings["listeners"] = "PLAINTEXT://" + node.Broker() + ",SSL://" + t.address
+	return err
+}
+
+func (t *tlsListener) addToKafka(options *harness.KafkaOptions) error {
+	settings, err := t.settings()
+	settings["listener.security.protocol.map"] = "PLAINTEXT:PLAINTEXT,SSL:SSL,CONTROLLER:PLAINTEXT"
+	options.Listener, options.Settings = "SSL://"+t.address, merged(options.Settings, settings)
+	return err
 }
 
 // measureTLS sends the large batches over plaintext and over TLS 1.3 with AES-128-GCM, the client's first choice.
 func measureTLS(ctx context.Context, l *lab, p *pair) ([]row, error) {
-	load := l.load.shape.load(l.load.bytes() / 2)
-	trust := p.authority.ClientTLS()
-	passes, err := alternate(ctx, l.warmUps(), l.rounds, p.varve.overTLS(trust).playing(load), p.kafka.overTLS(trust).playing(load),
+	load := l.load.load(l.load.bytes() / 2)
+	passes, err := alternate(ctx, l.warmUps(), l.rounds, p.varve.overTLS().playing(load), p.kafka.overTLS().playing(load),
 		p.varve.party().playing(load), p.kafka.party().playing(load))
 	if err != nil {
 		return nil, err
@@ -49,9 +61,9 @@ func measureTLS(ctx context.Context, l *lab, p *pair) ([]row, error) {
 }
 
 // overTLS is [contender.party] with the records going through the TLS listener.
-func (c *contender) overTLS(trust *tls.Config) party {
-	config := trust.Clone()
-	config.ServerName, _, _ = net.SplitHostPort(c.tls.address)
+func (c *contender) overTLS() party {
+	config := c.tls.security.ClientTLS()
+	config.ServerName = c.tls.host
 	return party{c.pids(), func(ctx context.Context, load *load) (round, error) {
 		t, err := c.createTopic(ctx, load, nil)
 		if err != nil {

@@ -24,20 +24,32 @@ func (l *lab) warmUp(ctx context.Context, c *contender) error {
 	if load.count = warmUpRequests / len(c.members); l.quick {
 		load.count /= 16
 	}
-	play := c.flowing(load, flatOut)
+	play := c.watchingCompiler(c.flowing(load, flatOut))
 	for began := time.Now(); ; {
-		before, err := c.compileTime(ctx)
-		if err != nil {
-			return err
-		}
 		round, err := play(ctx)
 		if err != nil {
 			return fmt.Errorf("warming up %s: %w", c.name, err)
 		}
-		after, err := c.compileTime(ctx)
-		if err != nil || l.quick || (after-before).Seconds() < warmShare*round.cpu.Seconds() || time.Since(began) > maxWarmUp {
-			return err
+		if l.quick || round.compilingShare() < warmShare || time.Since(began) > maxWarmUp {
+			return nil
 		}
+	}
+}
+
+// watchingCompiler adds to each round of a player how long the contender spent compiling meanwhile.
+func (c *contender) watchingCompiler(play func(context.Context) (flow, error)) func(context.Context) (flow, error) {
+	return func(ctx context.Context) (flow, error) {
+		before, err := c.compileTime(ctx)
+		if err != nil {
+			return flow{}, err
+		}
+		round, err := play(ctx)
+		if err != nil {
+			return flow{}, err
+		}
+		after, err := c.compileTime(ctx)
+		round.compiling = after - before
+		return round, err
 	}
 }
 

@@ -68,7 +68,7 @@ func (w *weight) add(v reflect.Value) {
 		w.tags += int64(v.Addr().Interface().(*kmsg.Tags).Len())
 		return
 	}
-	for i := range v.NumField() {
+	for i := range v.NumField() { //nolint:modernize // Fields allocates a description of each
 		switch field := reflect.Indirect(v.Field(i)); field.Kind() {
 		case reflect.Struct:
 			w.add(field)

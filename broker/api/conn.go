@@ -18,6 +18,7 @@ import (
 
 	"varve/broker/auth"
 	"varve/broker/quota"
+	"varve/broker/replica"
 	"varve/wire"
 	"varve/wire/kafka"
 )
@@ -39,6 +40,8 @@ type conn struct {
 	queued int
 	// peerSession is a follower's fetch session, which lasts as long as its connection.
 	peerSession *fetchSession
+	// later holds the wake-ups that the request in progress owes.
+	later replica.Wakeups
 	// login is nil unless the listener has SASL.
 	login *login
 
@@ -131,6 +134,7 @@ func (c *conn) serve() (err error) {
 		if cause := recover(); cause != nil {
 			c.logger.Error("a request panicked", "cause", cause, "stack", string(debug.Stack()))
 			err = fmt.Errorf("internal error: %v", cause)
+			c.later.Send()
 		}
 	}()
 	if err := c.identify(); err != nil {

@@ -29,7 +29,9 @@ type fetching struct {
 	visited         []*fetchEntry
 	bytes, maxBytes int64
 	// urgent says that some partition has an answer that should not wait for more bytes.
-	urgent     bool
+	urgent bool
+	// news says that a follower has yet to hear that a partition's edges have moved.
+	news       bool
 	leadership leadershipCheck
 	fetchPace
 }
@@ -53,7 +55,7 @@ func (c *conn) fetch(req *kmsg.FetchRequest, began time.Time) *wire.FetchRespons
 	if err != nil {
 		return &wire.FetchResponse{ErrorCode: kafka.Code(err)}
 	}
-	f.reader.Wake = f.session.wake
+	f.reader.Wake, f.reader.Later = f.session.wake, &c.later
 	f.pace()
 	f.poll()
 	f.withhold()
@@ -79,25 +81,31 @@ func (c *conn) resumePeerSession(req *kmsg.FetchRequest) (*fetchSession, int32, 
 
 // poll reads the partitions that may have changed, again and again, until there is enough to answer with.
 func (f *fetching) poll() {
-	var timeout <-chan time.Time
+	var timer *time.Timer
+	var deadline time.Time
 	for {
 		f.heedRights()
 		f.downloads = 0
 		for _, e := range f.session.takeDirty() {
 			f.visit(e)
 		}
+		f.later.Send()
 		if f.heedRights() { // what was just read may have been written after the change
 			continue
 		}
 		if f.urgent || f.bytes >= int64(f.req.MinBytes) || f.req.MaxWaitMillis <= 0 {
 			return
 		}
-		if timeout == nil {
-			timer := time.NewTimer(min(time.Duration(f.req.MaxWaitMillis)*time.Millisecond, maxFetchWait))
+		if timer == nil {
+			wait := min(time.Duration(f.req.MaxWaitMillis)*time.Millisecond, maxFetchWait)
+			timer, deadline = time.NewTimer(wait), time.Now().Add(wait)
 			defer timer.Stop()
-			timeout = timer.C
 		}
-		if !f.awaitChange(timeout) {
+		if f.news && time.Until(deadline) > newsDelay {
+			deadline = time.Now().Add(newsDelay)
+			timer.Reset(newsDelay)
+		}
+		if !f.awaitChange(timer.C) {
 			return
 		}
 	}
@@ -143,9 +151,10 @@ func (f *fetching) visit(e *fetchEntry) {
 		f.downloads++
 		e.revisit()
 	}
-	// A follower serves consumers and may be the next leader, so it hears of a new high watermark at once.
+	// A follower may be the next leader, so it soon hears of each change, and at once if it serves consumers.
 	news := f.session.follower && !e.result.Pending && (!e.toldValid || e.told != e.result.Edges)
-	f.urgent = f.urgent || e.err != nil || e.result.Given() || e.result.More || news
+	f.news = f.news || news
+	f.urgent = f.urgent || e.err != nil || e.result.Given() || e.result.More || news && (e.result.Serving || !e.toldValid)
 }
 
 // count adds a partition's records to those of the fetch, or takes them out.

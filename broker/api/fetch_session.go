@@ -116,12 +116,9 @@ func (e *fetchEntry) revisit() {
 }
 
 // Changed implements [replica.Watcher].
-func (e *fetchEntry) Changed() {
+func (e *fetchEntry) Changed() chan<- struct{} {
 	e.revisit()
-	select {
-	case e.session.wake <- struct{}{}:
-	default:
-	}
+	return e.session.wake
 }
 
 func (e *fetchEntry) watch(p *replica.Partition) {

@@ -22,6 +22,8 @@ const (
 	maxProduceTime      = 30 * time.Second
 	plainBatchesPerLook = 256
 
+	// newsDelay is how long a follower's fetch waits for records to take a new high watermark along with them.
+	newsDelay = 50 * time.Millisecond
 	// maxFetchWait caps a long poll, which holds its connection even if the client has gone.
 	maxFetchWait = 5 * time.Minute
 	// maxSessionPartitions bounds one fetch session, and maxCachedPartitions all of the clients' together. A fetch

@@ -79,6 +79,7 @@ func (c *conn) produce(frame wire.Frame) error {
 			if err == nil {
 				write.id = state.ID()
 				if refusal == nil && (sinceLook >= plainBatchesPerLook || sinceLook > 0 && c.call.ctx.Err() != nil) {
+					c.later.Send()
 					refusal, sinceLook = c.overtime(time.Since(working), request.Timeout), 0
 				}
 				err = cmp.Or(unconfirmed[write.id], refusal)
@@ -97,6 +98,7 @@ func (c *conn) produce(frame wire.Frame) error {
 			}
 		}
 	}
+	c.later.Send()
 	c.reader.Finish()
 	if c.chargeTime(working); request.Acks != 0 {
 		if p.mutedUntil = c.mutedUntil; frame.Version < firstThrottledProduce {
@@ -124,11 +126,11 @@ func isCompressed(records []byte) bool {
 	return len(records) >= batch.HeaderSize && batch.Batch(records).Codec() != batch.None
 }
 
-func (s *Server) appendBatch(image *model.Image, state *model.Partition, records []byte, request *wire.ProduceRequest, version int16, write *pendingWrite) error {
+func (c *conn) appendBatch(image *model.Image, state *model.Partition, records []byte, request *wire.ProduceRequest, version int16, write *pendingWrite) error {
 	acks := request.Acks
 	switch {
-	case s.settings.Replay:
-		return s.refuseWrites()
+	case c.settings.Replay:
+		return c.refuseWrites()
 	case acks < -1 || acks > 1:
 		return kafka.Errorf(kerr.InvalidRequiredAcks, "acks is %d; it must be 0, 1 or -1", acks)
 	case kafka.IsInternal(state.Topic):
@@ -138,18 +140,18 @@ func (s *Server) appendBatch(image *model.Image, state *model.Partition, records
 	case version < 7 && len(records) >= batch.HeaderSize && batch.Batch(records).Codec() == batch.Zstd:
 		return kafka.Errorf(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
 	}
-	partition, err := s.replicas.Partition(image, write.id)
+	partition, err := c.replicas.Partition(image, write.id)
 	if err != nil {
 		return err
 	}
-	receipt, err := partition.Produce(records, acks == -1)
+	receipt, err := partition.Produce(records, acks == -1, &c.later)
 	if err != nil {
 		if tellsLogStart(err, records) {
 			write.reply.LogStartOffset = int64(partition.Status().Start)
 		}
 		return err
 	}
-	s.metrics.produced.Add(int64(len(records)))
+	c.metrics.produced.Add(int64(len(records)))
 	write.reply.BaseOffset, write.reply.LogStartOffset = int64(receipt.Start), int64(receipt.LogStart)
 	write.reply.LogAppendTime, write.ack = receipt.AppendTime, receipt.Ack
 	return nil

@@ -47,11 +47,11 @@ func TestManualListsWhatIsServed(t *testing.T) {
 func (n need) spell() string {
 	var words []string
 	for _, name := range []fmt.Stringer{n.operation(), n.resourceType()} {
-		word := ""
+		var word strings.Builder
 		for part := range strings.SplitSeq(name.String(), "_") {
-			word += part[:1] + strings.ToLower(part[1:])
+			word.WriteString(part[:1] + strings.ToLower(part[1:]))
 		}
-		words = append(words, word)
+		words = append(words, word.String())
 	}
 	return strings.Join(words, " on ")
 }

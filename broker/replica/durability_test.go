@@ -172,7 +172,7 @@ func TestFlushPolicies(t *testing.T) {
 	} {
 		n := newNode(t, map[string]string{c.setting: c.value})
 		require.NoError(t, n.start())
-		receipt, err := n.partition().Produce(batch.Build(batch.Record{Timestamp: kafka.NoTimestamp}), c.all)
+		receipt, err := n.partition().Produce(batch.Build(batch.Record{Timestamp: kafka.NoTimestamp}), c.all, nil)
 		require.NoError(t, err)
 		decided := receipt.Ack == nil
 		if !decided {

@@ -45,6 +45,8 @@ type Fetch struct {
 	ColdBytes int64
 	// Wake is signalled, without blocking, when a Pending read has made progress.
 	Wake chan<- struct{}
+	// Later gathers those whom a follower's progress wakes.
+	Later *Wakeups
 }
 
 // Edges are the offsets that every answer to a fetch reports.
@@ -76,6 +78,8 @@ type Fetched struct {
 	More bool
 	// Pending says that the records are on their way from the bucket, or held back by a throttle.
 	Pending bool
+	// Serving says that consumers have been sent to followers, who therefore need each high watermark at once.
+	Serving bool
 	// Cold says that the records came from the archive.
 	Cold bool
 }
@@ -154,6 +158,7 @@ func (p *Partition) planForConsumer(f Fetch, bounds commitlog.Bounds, fetched *F
 		return kafka.Errorf(kerr.OffsetOutOfRange, "offset %d is outside [%d, %d]", f.Offset, p.start, bounds.End)
 	}
 	if fetched.Replica = p.replicaInRack(f); fetched.Replica != nil {
+		p.term.redirected = true
 		return nil
 	}
 	if plan.until = p.highWatermark; f.Committed {
@@ -209,12 +214,12 @@ func (p *Partition) planForFollower(f Fetch, bounds commitlog.Bounds, fetched *F
 		return kerr.StaleBrokerEpoch
 	}
 	p.noteReport(f.Follower, f.Position)
-	p.settle(now)
+	p.settleFor(f.Later, now)
 	if p.leader == nil {
 		return p.termOver()
 	}
 	plan.term, plan.throttled = p.term, p.throttled(f.Follower, p.topic.LeaderThrottled)
-	fetched.Compacted = p.compacted()
+	fetched.Compacted, fetched.Serving = p.compacted(), p.term.redirected
 	if fetched.Pending = plan.throttled && p.set.sending.wait(now) > 0; !fetched.Pending {
 		plan.until = bounds.End
 	}

@@ -93,7 +93,10 @@ func TestLateFetchDoesNotMoveAFollowerBack(t *testing.T) {
 
 type changes int
 
-func (c *changes) Changed() { *c++ }
+func (c *changes) Changed() chan<- struct{} {
+	*c++
+	return nil
+}
 
 func TestFollowerThatLeavesTheISRSendsItsConsumersAway(t *testing.T) {
 	leader, follower := newPair(t)

@@ -161,7 +161,7 @@ func (n *node) partition() *replica.Partition {
 
 // write returns the offset at which a batch was acknowledged.
 func (n *node) write(b batch.Batch, all bool) (kafka.Offset, error) {
-	receipt, err := n.partition().Produce(slices.Clone(b), all)
+	receipt, err := n.partition().Produce(slices.Clone(b), all, nil)
 	if err == nil && receipt.Ack != nil {
 		n.work()
 		var decided bool

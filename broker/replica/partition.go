@@ -59,6 +59,8 @@ type Partition struct {
 	acks     []*Ack
 	watchers []watcher
 	shown    edges
+	// later is nil except in settleFor.
+	later *Wakeups
 	// announced is the term that a coordinator was last given.
 	announced *Term
 

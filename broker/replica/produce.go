@@ -60,7 +60,7 @@ func (a *Ack) Wait(ctx context.Context) error {
 }
 
 // Produce validates a client's batch, which it changes in place, and appends it. all means acks=all.
-func (p *Partition) Produce(data []byte, all bool) (Receipt, error) {
+func (p *Partition) Produce(data []byte, all bool, later *Wakeups) (Receipt, error) {
 	p.mu.Lock()
 	topic, err := p.topic, p.checkLeader(kafka.NoEpoch)
 	p.mu.Unlock()
@@ -87,7 +87,7 @@ func (p *Partition) Produce(data []byte, all bool) (Receipt, error) {
 	if flush := int64(receipt.End-p.log.Bounds().Flushed) >= topic.FlushMessages; all || flush {
 		receipt.Ack = p.await(receipt.End, all, flush)
 	}
-	p.settle(now)
+	p.settleFor(later, now)
 	return receipt, nil
 }
 
@@ -169,7 +169,7 @@ func (p *Partition) resolveAcks(bounds commitlog.Bounds, now time.Time) {
 			flushWanted = flushWanted || unflushed
 			return false
 		}
-		close(a.done)
+		p.later.decide(a)
 		return true
 	})
 	if flushWanted {

@@ -97,7 +97,7 @@ func TestDeletedTopicLeavesNoFolder(t *testing.T) {
 	p := n.partition()
 	n.apply(model.DeleteTopic(n.Image().Topic("orders"), n.now), nil)
 	n.work()
-	_, err := p.Produce(batch.Build(batch.Record{}), true)
+	_, err := p.Produce(batch.Build(batch.Record{}), true, nil)
 	require.ErrorIs(t, err, kerr.NotLeaderForPartition)
 	require.Empty(t, n.set.Partitions())
 	names, err := n.disk.List("log")

@@ -31,6 +31,8 @@ type Term struct {
 	copied map[kafka.NodeID]kafka.Offset
 	// openings are used under the partition's lock. A marker removes its producer's.
 	openings openings
+	// redirected says that a consumer has been sent to a follower.
+	redirected bool
 }
 
 // Epoch is the term's leader epoch.

@@ -9,8 +9,9 @@ import (
 
 // Watcher is a reader that wants to know when a fetch could give another answer.
 type Watcher interface {
-	// Changed is called under the partition's lock, so it must neither block nor call back.
-	Changed()
+	// Changed is called under the partition's lock, so it must neither block nor call back. The channel, unless it is
+	// nil, is then signalled without blocking.
+	Changed() (wake chan<- struct{})
 }
 
 type watcher struct {
@@ -50,7 +51,7 @@ func (p *Partition) notify(bounds commitlog.Bounds) {
 	p.shown = now
 	for _, w := range p.watchers {
 		if w.follower || !onlyEnd {
-			w.Changed()
+			p.later.wake(w.Changed())
 		}
 	}
 }

@@ -102,7 +102,10 @@ type probe struct {
 }
 
 // Changed implements [replica.Watcher].
-func (pr *probe) Changed() { pr.changed = true }
+func (pr *probe) Changed() chan<- struct{} {
+	pr.changed = true
+	return nil
+}
 
 // inspect follows a step of a process.
 func (a *auditor) inspect(p *process) {

@@ -91,11 +91,12 @@ func (s *session) receive(request *fetch) {
 }
 
 // Changed implements [replica.Watcher].
-func (s *session) Changed() {
+func (s *session) Changed() chan<- struct{} {
 	if !s.dirty && s.parked != nil {
 		s.server.after(s.server.w.between(0, 200*time.Microsecond), s.poll)
 	}
 	s.dirty = true
+	return nil
 }
 
 func (s *session) poll() {

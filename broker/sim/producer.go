@@ -176,7 +176,7 @@ func (p *process) append(o *outgoing, all bool, outcome func(error)) {
 	if wr.partition, err = p.replica(o.id); err == nil {
 		before, _ := wr.partition.Position(p.node.id)
 		wr.epoch = before.LeaderEpoch
-		wr.receipt, err = wr.partition.Produce(slices.Clone(o.batch), all)
+		wr.receipt, err = wr.partition.Produce(slices.Clone(o.batch), all, nil)
 		if err == nil && wr.receipt.End <= before.Offset {
 			p.w.Reached[deduplicated]++
 		}

@@ -17,12 +17,12 @@ func profiled(dir string, run func() error) error {
 		return fmt.Errorf("varve.profile.dir: %w", err)
 	}
 	cpu, cpuErr := os.Create(filepath.Join(dir, "cpu.pprof"))
-	defer cpu.Close()
 	heap, heapErr := os.Create(filepath.Join(dir, "heap.pprof"))
-	defer heap.Close()
 	if err := errors.Join(cpuErr, heapErr); err != nil {
 		return fmt.Errorf("varve.profile.dir: %w", err)
 	}
+	defer cpu.Close()
+	defer heap.Close()
 	if err := pprof.StartCPUProfile(cpu); err != nil {
 		return err
 	}

@@ -155,13 +155,13 @@ func TestNoSecretIsShownOrKept(t *testing.T) {
 	defer etcd.Close()
 	keys, err := etcd.Get(ctx, "\x00", clientv3.WithFromKey())
 	require.NoError(t, err)
-	var view string
+	var view strings.Builder
 	for _, key := range keys.Kvs {
-		view += string(key.Key) + string(key.Value)
+		view.WriteString(string(key.Key) + string(key.Value))
 	}
-	require.Contains(t, view, "/varve/cluster")
+	require.Contains(t, view.String(), "/varve/cluster")
 	fixture.Eventually(t, func(check require.TestingT) { require.Contains(check, allFiles(check, bucket), encodedSalt) })
-	shown := map[string]string{"answers": told.String(), "metrics": metrics, "view": view, "log": node.Log(),
+	shown := map[string]string{"answers": told.String(), "metrics": metrics, "view": view.String(), "log": node.Log(),
 		"audit log":    allFiles(t, node.Settings["varve.audit.file"]),
 		"command line": fixture.Output(t, "", "ps", "-ww", "-o", "args=", "-p", strconv.Itoa(node.PID()))}
 	for place, content := range shown {

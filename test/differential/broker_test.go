@@ -51,11 +51,11 @@ func kafkaSettings() harness.Settings {
 		"broker.session.timeout.ms":                                   "600000",
 		"listener.security.protocol.map":                              "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT",
 	}
-	accounts := ""
+	var accounts strings.Builder
 	for _, r := range roles() {
-		accounts += fmt.Sprintf(" user_%s=%q", r.user, password)
+		fmt.Fprintf(&accounts, " user_%s=%q", r.user, password)
 	}
-	settings["listener.name.sasl_plaintext.plain.sasl.jaas.config"] = "org.apache.kafka.common.security.plain.PlainLoginModule required" + accounts + ";"
+	settings["listener.name.sasl_plaintext.plain.sasl.jaas.config"] = "org.apache.kafka.common.security.plain.PlainLoginModule required" + accounts.String() + ";"
 	settings["listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config"] = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
 	maps.Copy(settings, commonSettings())
 	return settings

@@ -56,10 +56,9 @@ func (c *client) acls(user string, texts ...string) *kmsg.CreateACLsRequest {
 }
 
 // must sets the scene with a request that has to succeed.
-func (c *client) must(request kmsg.Request) kmsg.Response {
+func (c *client) must(request kmsg.Request) {
 	response := c.settled(request).response
 	require.Empty(c.t, slices.DeleteFunc(errorCodes(response), func(code int16) bool { return code == 0 }), "%s: %s", c.broker.name, spellRequest(request))
-	return response
 }
 
 // createUsers is for Varve, whose PLAIN checks the stored verifiers. Kafka's has the users in its settings.

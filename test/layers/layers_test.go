@@ -34,7 +34,7 @@ func mayImport() map[string][]string {
 		"cmd":         {"broker", "tiering", "metadata", "cache", "objectstore", "wire"},
 		// These two drive the binary. They share its formats and its stores, and none of its behaviour.
 		"test":  {"objectstore", "wire"},
-		"bench": {"test", "objectstore", "wire", "tiering/layout", "tiering/manifest", "tiering/object"},
+		"bench": {"test", "cache", "objectstore", "wire", "tiering/layout", "tiering/manifest", "tiering/object"},
 	}
 }
 

@@ -118,7 +118,7 @@ func TestAWatchEndsWithTheRightToIt(t *testing.T) {
 	t.Parallel()
 	node := fixture.Start(t, harness.Options{Security: fixture.Security(t, harness.SASLSSL)})
 	ctx, admin := fixture.Context(t), fixture.Admin(t, node)
-	addUser(t, node, user, password)
+	addUser(t, node, user)
 	allow(t, node, user, onCluster(kadm.OpDescribe))
 	_, err := viewAs(t, node, user, password)
 	require.ErrorContains(t, err, "User:alice needs DESCRIBE_CONFIGS on the cluster")
@@ -138,7 +138,7 @@ func TestAWatchEndsWithTheRightToIt(t *testing.T) {
 			return nil
 		},
 	} {
-		addUser(t, node, name, password)
+		addUser(t, node, name)
 		allow(t, node, name, onCluster(kadm.OpDescribe, kadm.OpDescribeConfigs))
 		view, err := viewAs(t, node, name, password)
 		require.NoError(t, err)
@@ -162,8 +162,8 @@ func TestAReplayBrokerGuardsHTTPAndTheView(t *testing.T) {
 	options := harness.Options{Security: fixture.Security(t, harness.SASLSSL), Store: harness.FolderStore(t.TempDir())}
 	source := fixture.Start(t, options)
 	fixture.CreateTopic(t, source, "payroll", 1, nil)
-	addUser(t, source, user, password)
-	addUser(t, source, "watcher", password)
+	addUser(t, source, user)
+	addUser(t, source, "watcher")
 	allow(t, source, "watcher", onCluster(kadm.OpDescribe, kadm.OpDescribeConfigs))
 
 	options.Verb, options.Settings = "replay", harness.Settings{"varve.replay.poll.ms": "50"}

@@ -65,7 +65,7 @@ func startSite(t *testing.T) *site {
 	s.Settings["listener.name.brief.connections.max.reauth.ms"] = "3000"
 	require.NoError(t, s.Start())
 
-	addUser(t, s.Node, user, password)
+	addUser(t, s.Node, user)
 	for _, name := range []string{user, tokenSubject, "CN=" + certified, "ANONYMOUS"} {
 		allow(t, s.Node, name, kadm.NewACLs().Topics(strings.TrimPrefix(name, "CN=")).
 			ResourcePatternType(kadm.ACLPatternPrefixed).Operations(kadm.OpAll))
@@ -73,7 +73,7 @@ func startSite(t *testing.T) *site {
 	return s
 }
 
-func addUser(t *testing.T, node *harness.Node, name, password string) {
+func addUser(t *testing.T, node *harness.Node, name string) {
 	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
 		altered, err := fixture.Admin(t, node).AlterUserSCRAMs(fixture.Context(t), nil,
 			[]kadm.UpsertSCRAM{{User: name, Mechanism: mechanism, Iterations: 4096, Password: password}})

@@ -119,7 +119,8 @@ func (d *decompressor) reserve(size int) error {
 }
 
 func (d *decompressor) drain(r io.Reader) (err error) {
-	for n := 0; err == nil; {
+	for err == nil {
+		var n int
 		if len(d.plain) < cap(d.plain) {
 			n, err = r.Read(d.plain[len(d.plain):cap(d.plain)])
 			d.plain = d.plain[:len(d.plain)+n]

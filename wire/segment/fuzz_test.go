@@ -23,8 +23,8 @@ type snapshot struct {
 	backlog   Backlog
 }
 
-func (s *snapshot) appendTo(dst []byte) []byte {
-	return s.backlog.AppendTo(s.aborts.AppendTo(s.producers.AppendTo(s.epochs.AppendTo(s.index.AppendTo(dst)))))
+func (s *snapshot) encode() []byte {
+	return s.backlog.AppendTo(s.aborts.AppendTo(s.producers.AppendTo(s.epochs.AppendTo(s.index.AppendTo(nil)))))
 }
 
 func decodeSnapshot(body []byte) (s snapshot, err error) {
@@ -51,9 +51,9 @@ func FuzzSnapshot(f *testing.F) {
 		require.NoError(f, err)
 		file = append(file, b...)
 	}
-	f.Add(seed.appendTo(nil), file, int64(1))
+	f.Add(seed.encode(), file, int64(1))
 	seed.index.entries[2].pos = 1 << 40
-	f.Add(seed.appendTo(nil), file, int64(1))
+	f.Add(seed.encode(), file, int64(1))
 	f.Add(append(AppendNumbers(nil, 0, 0, 0, 0), wiretest.HugeCount()...), []byte{}, int64(0))
 
 	f.Fuzz(func(t *testing.T, body, file []byte, at int64) {
@@ -86,10 +86,10 @@ func FuzzSnapshot(f *testing.F) {
 				_, _ = s.producers.Apply(b, at)
 			}
 		}
-		stored := s.appendTo(nil)
+		stored := s.encode()
 		again, err := decodeSnapshot(stored)
 		require.NoError(t, err)
-		require.Equal(t, stored, again.appendTo(nil))
+		require.Equal(t, stored, again.encode())
 		require.Equal(t, s.producers.Standings(), again.producers.Standings())
 	})
 }
