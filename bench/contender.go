@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strconv"
 	"strings"
 	"time"
 
@@ -131,9 +132,10 @@ func (c *contender) pids() (pids []int) {
 	return pids
 }
 
-// createTopic gives each partition a replica on every member. Tiering is off, as it is in Kafka.
+// createTopic gives each partition a replica on every member. Unless settings say otherwise it has Kafka's defaults for
+// what decides the work: no tiering, and segments of 1 GiB, which both flush when they are sealed.
 func (c *contender) createTopic(ctx context.Context, load *load, settings map[string]*string) (*topic, error) {
-	return createReplicatedTopic(ctx, c.members[0].Broker(), len(c.members), load, merged(map[string]*string{"remote.storage.enable": new("false")}, settings))
+	return createReplicatedTopic(ctx, c.members[0].Broker(), len(c.members), load, merged(map[string]*string{"remote.storage.enable": new("false"), "segment.bytes": new(strconv.Itoa(gib))}, settings))
 }
 
 // drop deletes the contender's one topic, and returns once it has left the disk, so that each round starts from the

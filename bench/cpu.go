@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"os"
 	"slices"
 
 	"varve/wire/batch"
@@ -12,6 +14,7 @@ const perGiB, mibPerSecond = "s/GiB", "MiB/s"
 // party is processes whose CPU is measured while they take a load in and give it back.
 type party struct {
 	pids  []int
+	dir   string
 	begin func(context.Context, *load) (round, error)
 }
 
@@ -44,6 +47,9 @@ func (p party) playing(load *load) func(context.Context) (pass, error) {
 		if err != nil {
 			return pass{}, err
 		}
+		if err := touchMemory(p.dir, load.bytes()); err != nil {
+			return pass{}, err
+		}
 		result.bytes = float64(load.bytes())
 		if result.in, err = timed(ctx, p.pids, round.produce); err != nil {
 			return pass{}, err
@@ -55,8 +61,21 @@ func (p party) playing(load *load) func(context.Context) (pass, error) {
 	}
 }
 
+// touchMemory fills that much page cache and frees it again. A VM's host takes back memory that has been free for a
+// while, and the next to touch it pays severalfold.
+func touchMemory(dir string, size int64) error {
+	file, err := os.CreateTemp(dir, "")
+	if err != nil {
+		return err
+	}
+	for block := make([]byte, mib); size > 0 && err == nil; size -= mib {
+		_, err = file.Write(block)
+	}
+	return errors.Join(err, os.Remove(file.Name()), file.Close())
+}
+
 func (c *contender) party() party {
-	return party{c.pids(), func(ctx context.Context, load *load) (round, error) {
+	return party{c.pids(), c.dir, func(ctx context.Context, load *load) (round, error) {
 		topic, err := c.createTopic(ctx, load, nil)
 		return topicRound{topic, c}, err
 	}}

@@ -101,7 +101,7 @@ func (l *lab) startFloor() (party, error) {
 		return party{}, err
 	}
 	l.later(process.Kill)
-	return party{[]int{process.PID()}, func(_ context.Context, load *load) (round, error) {
+	return party{[]int{process.PID()}, dir, func(_ context.Context, load *load) (round, error) {
 		conn, err := dial(listener.Addr().String())
 		return floorRound{conn, load}, err
 	}}, nil

@@ -13,11 +13,11 @@ func measureTieringCPU(ctx context.Context, l *lab) ([]row, error) {
 		return nil, err
 	}
 	varve := &contender{name: varveName, members: []member{node}, dir: node.DataDir}
-	tiered := party{varve.pids(), func(ctx context.Context, load *load) (round, error) {
+	tiered := party{varve.pids(), node.DataDir, func(ctx context.Context, load *load) (round, error) {
 		topic, err := createTopic(ctx, node.Broker(), load, nil)
 		return tieredRound{topicRound{topic, varve}}, err
 	}}
-	local := party{varve.pids(), func(ctx context.Context, load *load) (round, error) {
+	local := party{varve.pids(), node.DataDir, func(ctx context.Context, load *load) (round, error) {
 		topic, err := createTopic(ctx, node.Broker(), load, map[string]*string{"remote.storage.enable": new("false")})
 		return topicRound{topic, varve}, err
 	}}

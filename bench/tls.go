@@ -64,7 +64,7 @@ func measureTLS(ctx context.Context, l *lab, p *pair) ([]row, error) {
 func (c *contender) overTLS() party {
 	config := c.tls.security.ClientTLS()
 	config.ServerName = c.tls.host
-	return party{c.pids(), func(ctx context.Context, load *load) (round, error) {
+	return party{c.pids(), c.dir, func(ctx context.Context, load *load) (round, error) {
 		t, err := c.createTopic(ctx, load, nil)
 		if err != nil {
 			return nil, err

@@ -80,7 +80,8 @@ func FuzzFrame(f *testing.F) {
 func compareProduce(t *testing.T, frame Frame) {
 	var ours ProduceRequest
 	var err error
-	wiretest.AllocatesAtMost(t, decodeAmplification*len(frame.Body), func() { ours, err = ParseProduce(frame) })
+	spare := ProduceRequest{Topics: []ProduceTopic{{Name: "t", ID: [16]byte{1}, Partitions: []ProducePartition{{7, []byte("stale")}}}}}
+	wiretest.AllocatesAtMost(t, decodeAmplification*len(frame.Body), func() { ours, err = ParseProduce(frame, spare) })
 	theirs := kmsg.ProduceRequest{Version: frame.Version}
 	if err != nil || theirs.ReadFrom(frame.Body) != nil {
 		return

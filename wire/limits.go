@@ -43,6 +43,8 @@ const (
 
 	// stallTimeout closes a connection that moves no byte of a frame or reply for this long.
 	stallTimeout = time.Minute
+	// deadlineSlack is how much sooner a reply may count as stalled.
+	deadlineSlack = time.Second
 
 	// minSendfileBytes is the size below which copying a range beside its header is cheaper than a second call.
 	minSendfileBytes = 4 << 10

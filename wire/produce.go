@@ -2,10 +2,10 @@ package wire
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"varve/wire/kafka"
 )
@@ -39,17 +39,23 @@ type ProducePartition struct {
 	Records []byte
 }
 
-// ParseProduce parses a Produce frame.
-func ParseProduce(frame Frame) (ProduceRequest, error) {
+// ParseProduce parses a Produce frame. It reuses the memory of spare, an earlier result that is no longer needed.
+func ParseProduce(frame Frame, spare ProduceRequest) (ProduceRequest, error) {
 	r := fieldReader{Reader: kbin.Reader{Src: frame.Body}, flexible: frame.Flexible}
 	request := ProduceRequest{TransactionalID: string(r.text()), Acks: r.Int16(), Timeout: time.Duration(r.Int32()) * time.Millisecond}
+	request.Topics = spare.Topics[:0]
 	partitions := 0
 	for t := r.count(); t > 0 && r.Ok(); t-- {
-		var topic ProduceTopic
+		var topic, earlier ProduceTopic
+		if len(request.Topics) < len(spare.Topics) {
+			earlier = spare.Topics[len(request.Topics)]
+		}
 		if frame.Version >= FirstProduceByID {
 			topic.ID = r.Uuid()
-		} else if topic.Name = string(r.text()); len(topic.Name) > kafka.MaxTopicNameBytes {
+		} else if name := r.text(); len(name) > kafka.MaxTopicNameBytes {
 			return ProduceRequest{}, fmt.Errorf("produce request names a topic of more than %d bytes", kafka.MaxTopicNameBytes)
+		} else if topic.Name = earlier.Name; topic.Name != string(name) {
+			topic.Name = string(name)
 		}
 		count := r.count()
 		if partitions += max(count, 1); partitions > maxProducePartitions {
@@ -58,7 +64,7 @@ func ParseProduce(frame Frame) (ProduceRequest, error) {
 		if count > len(r.Src)/minPartitionBytes {
 			return ProduceRequest{}, fmt.Errorf("malformed Produce v%d request", frame.Version)
 		}
-		topic.Partitions = make([]ProducePartition, count)
+		topic.Partitions = slices.Grow(earlier.Partitions[:0], count)[:count]
 		for i := range topic.Partitions {
 			topic.Partitions[i] = ProducePartition{Index: r.Int32(), Records: r.bytes()}
 			r.skipTags()
@@ -108,8 +114,13 @@ func (r *fieldReader) bytes() []byte {
 	return r.NullableBytes()
 }
 
+// skipTags does without kmsg's, which would move the reader to the heap.
 func (r *fieldReader) skipTags() {
-	if r.flexible {
-		kmsg.SkipTags(&r.Reader)
+	if !r.flexible {
+		return
+	}
+	for tags := r.Uvarint(); tags > 0 && r.Ok(); tags-- {
+		r.Uvarint()
+		r.Span(int(r.Uvarint()))
 	}
 }

@@ -29,15 +29,12 @@ type Frame struct {
 var errMalformedHeader = errors.New("malformed request header")
 
 func parseFrame(data []byte, flexible bool) (Frame, error) {
-	r := kbin.Reader{Src: data}
+	r := fieldReader{Reader: kbin.Reader{Src: data}, flexible: flexible}
 	h := Header{Key: kmsg.Key(r.Int16()), Version: r.Int16(), CorrelationID: r.Int32(), Flexible: flexible}
 	if n := r.Int16(); n > 0 { // never compact, even in a flexible header
 		h.ClientID = r.Span(int(n))
 	}
-	if flexible {
-		kmsg.SkipTags(&r)
-	}
-	if !r.Ok() {
+	if r.skipTags(); !r.Ok() {
 		return Frame{}, errMalformedHeader
 	}
 	return Frame{Header: h, Body: r.Src}, nil

@@ -57,7 +57,7 @@ func TestProduceIsParsedAtEveryVersion(t *testing.T) {
 			frame, err := reader.Next()
 			require.NoError(t, err)
 			require.Equal(t, Header{kmsg.Produce, version, 42, []byte("me"), version >= 9}, frame.Header)
-			request, err := ParseProduce(frame)
+			request, err := ParseProduce(frame, ProduceRequest{})
 			require.NoError(t, err)
 			want := ProduceTopic{Name: "orders", Partitions: []ProducePartition{{4, records}, {5, nil}}}
 			if version >= FirstProduceByID {
@@ -66,7 +66,7 @@ func TestProduceIsParsedAtEveryVersion(t *testing.T) {
 			require.Equal(t, ProduceRequest{"txn", -1, 1500 * time.Millisecond, []ProduceTopic{want}}, request)
 
 			frame.Body = frame.Body[:len(frame.Body)-2]
-			_, err = ParseProduce(frame)
+			_, err = ParseProduce(frame, ProduceRequest{})
 			require.Error(t, err)
 			reader.Release()
 			require.Zero(t, budget.Used())

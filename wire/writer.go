@@ -24,6 +24,7 @@ type Writer struct {
 	buffer    []byte
 	splices   []splice
 	err       error
+	deadline  time.Time
 	allowance *allowance
 	unread    claim
 }
@@ -152,8 +153,12 @@ func (w *Writer) write(to net.Conn, data []byte) {
 // untilStalled repeats send for as long as each attempt moves some bytes before its deadline.
 func (w *Writer) untilStalled(send func() (int64, error)) error {
 	for {
-		if err := w.conn.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {
-			return err
+		// The deadline is moved only now and then, because each move costs a timer update.
+		if time.Until(w.deadline) < stallTimeout-deadlineSlack {
+			w.deadline = time.Now().Add(stallTimeout)
+			if err := w.conn.SetWriteDeadline(w.deadline); err != nil {
+				return err
+			}
 		}
 		if n, err := send(); n == 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err

@@ -40,6 +40,7 @@ type conn struct {
 	queued int
 	// peerSession is a follower's fetch session, which lasts as long as its connection.
 	peerSession *fetchSession
+	spare       spareProduce
 	// later holds the wake-ups that the request in progress owes.
 	later replica.Wakeups
 	// login is nil unless the listener has SASL.
@@ -215,6 +216,7 @@ func (c *conn) answer(p *produced) error {
 	if c.unanswered.Load() == 0 {
 		if c.queued = 0; p.decided() {
 			c.finishProduce(p)
+			c.spare.keepReply(p)
 			return nil
 		}
 		if err := c.writer.Flush(); err != nil {

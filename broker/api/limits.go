@@ -22,6 +22,9 @@ const (
 	maxProduceTime      = 30 * time.Second
 	plainBatchesPerLook = 256
 
+	// maxSparePartitions is the widest write whose memory a connection keeps for its next.
+	maxSparePartitions = 16
+
 	// newsDelay is how long a follower's fetch waits for records to take a new high watermark along with them.
 	newsDelay = 50 * time.Millisecond
 	// maxFetchWait caps a long poll, which holds its connection even if the client has gone.

@@ -39,7 +39,7 @@ type pendingWrite struct {
 }
 
 func (c *conn) produce(frame wire.Frame) error {
-	request, err := wire.ParseProduce(frame)
+	request, err := wire.ParseProduce(frame, c.spare.request)
 	if err != nil {
 		return err
 	}
@@ -51,9 +51,9 @@ func (c *conn) produce(frame wire.Frame) error {
 	if err != nil {
 		return err
 	}
-	p := &produced{header: frame.Header, began: time.Now(), timeout: request.Timeout}
+	p := c.spare.take(request)
+	p.header, p.began, p.timeout = frame.Header, time.Now(), request.Timeout
 	p.header.ClientID, p.response.Version = nil, frame.Version
-	p.response.Topics = make([]kmsg.ProduceResponseTopic, len(request.Topics))
 	image := c.metadata.Image()
 	var unconfirmed map[kafka.PartitionID]error
 	var denial error
@@ -65,8 +65,7 @@ func (c *conn) produce(frame wire.Frame) error {
 	var failure error
 	var sinceLook int
 	for t, topic := range request.Topics {
-		replies := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
-		p.response.Topics[t] = kmsg.ProduceResponseTopic{Topic: topic.Name, TopicID: topic.ID, Partitions: replies}
+		replies := p.response.Topics[t].Partitions
 		named := namedTopic{err: denial}
 		if denial == nil {
 			named = c.findTopic(&c.call, image, toWriteTopic, topic.Name, topic.ID, frame.Version >= wire.FirstProduceByID)
@@ -99,6 +98,7 @@ func (c *conn) produce(frame wire.Frame) error {
 		}
 	}
 	c.later.Send()
+	c.spare.keepRequest(request)
 	c.reader.Finish()
 	if c.chargeTime(working); request.Acks != 0 {
 		if p.mutedUntil = c.mutedUntil; frame.Version < firstThrottledProduce {

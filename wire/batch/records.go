@@ -33,15 +33,11 @@ func (b Batch) records(maxDecompressed int, visit func(Record) bool) error {
 	start, baseTime, appendTime := b.Start(), b.int64(atBaseTimestamp), b.HasLogAppendTime()
 	records := cursor{data: body}
 	for n := range b.Count() {
-		fields := cursor{data: records.bytes()}
-		fields.take(1) // attributes, of which none is defined
-		record := Record{Timestamp: baseTime + fields.varint(), Offset: start + kafka.Offset(fields.varint32())}
-		record.Key, record.Value = fields.bytes(), fields.bytes()
-		fields.skipHeaders()
-		if records.failed || fields.failed || len(fields.data) != 0 {
+		var record Record
+		if !records.plainRecord(&record) && !records.anyRecord(&record) {
 			return kafka.Errorf(kerr.InvalidRecord, "record %d of %d is malformed", n, b.Count())
 		}
-		if appendTime {
+		if record.Timestamp, record.Offset = baseTime+record.Timestamp, start+record.Offset; appendTime {
 			record.Timestamp = b.MaxTimestamp()
 		}
 		if !visit(record) {
@@ -62,31 +58,63 @@ type cursor struct {
 
 func (c *cursor) fail() { c.data, c.failed = nil, true }
 
-func (c *cursor) varint() int64 {
-	if value, ok := c.shortVarint(); ok {
-		return value
-	}
-	return c.varintOf(binary.MaxVarintLen64)
+// anyRecord reads a record, whose time and offset are then relative to its batch's. It reports whether it is well formed.
+func (c *cursor) anyRecord(record *Record) bool {
+	fields := cursor{data: c.bytes()}
+	fields.take(1) // attributes, of which none is defined
+	record.Timestamp, record.Offset = fields.varint(), kafka.Offset(fields.varint32())
+	record.Key, record.Value = fields.bytes(), fields.bytes()
+	fields.skipHeaders()
+	return !c.failed && !fields.failed && len(fields.data) == 0
 }
 
-// shortVarint takes the varints of one or two bytes, which are nearly all.
-func (c *cursor) shortVarint() (int64, bool) {
+// plainRecord is anyRecord, with no call for each field, for the usual record: small, and without headers. It leaves
+// any other unread.
+func (c *cursor) plainRecord(record *Record) bool {
 	data := c.data
-	if len(data) < 2 || data[0]&data[1] >= 0x80 {
-		return 0, false
+	size, at := shortVarint(data, 0)
+	end := at + size
+	time, at := shortVarint(data, at+1)
+	offset, at := shortVarint(data, at)
+	keySize, keyAt := shortVarint(data, at)
+	valueSize, valueAt := shortVarint(data, keyAt+max(keySize, 0))
+	at = valueAt + max(valueSize, 0)
+	if at+1 != end || end > len(data) || data[at] != 0 || min(keySize, valueSize) < -1 {
+		return false
 	}
-	zigzag, size := int64(data[0]), 1
-	if zigzag >= 0x80 {
-		zigzag, size = zigzag&0x7f|int64(data[1])<<7, 2
+	record.Timestamp, record.Offset, c.data = int64(time), kafka.Offset(offset), data[end:]
+	if keySize >= 0 {
+		record.Key = data[keyAt:][:keySize:keySize]
 	}
-	c.data = data[size:]
-	return zigzag>>1 ^ -(zigzag & 1), true
+	if valueSize >= 0 {
+		record.Value = data[valueAt:at:at]
+	}
+	return true
 }
+
+// nowhere lies beyond the end of any batch.
+const nowhere = math.MaxInt / 2
+
+// shortVarint reads a varint of one or two bytes, as nearly all are. For any other, next is nowhere.
+func shortVarint(data []byte, at int) (value, next int) {
+	if at+1 >= len(data) || data[at]&data[at+1] >= 0x80 {
+		return 0, nowhere
+	}
+	zigzag := int(data[at])
+	if at++; zigzag >= 0x80 {
+		zigzag += int(data[at])<<7 - 0x80
+		at++
+	}
+	return zigzag>>1 ^ -(zigzag & 1), at
+}
+
+func (c *cursor) varint() int64 { return c.varintOf(binary.MaxVarintLen64) }
 
 // varint32 is as strict as Java's reader, so that no accepted record can stop a consumer.
 func (c *cursor) varint32() int64 {
-	if value, ok := c.shortVarint(); ok {
-		return value
+	if value, next := shortVarint(c.data, 0); next != nowhere {
+		c.data = c.data[next:]
+		return int64(value)
 	}
 	value := c.varintOf(binary.MaxVarintLen32)
 	if value < math.MinInt32 || value > math.MaxInt32 {
