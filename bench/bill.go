@@ -62,8 +62,7 @@ func billRows(name, unit string, rounds []s3test.Counts, scale func(s3test.Count
 
 // countUploads leaves out the topic's creation, and the last segment, which is not full and stays on disk.
 func countUploads(ctx context.Context, node *harness.Node, bucket *s3test.Server, load *load) (s3test.Counts, error) {
-	const segmentBytes = 128 * mib
-	load = load.load(max(load.bytes(), 2*segmentBytes))
+	load = load.load(max(load.bytes(), 2*defaultSegmentBytes))
 	topic, err := createTopic(ctx, node.Broker(), load, nil)
 	if err != nil {
 		return s3test.Counts{}, err
@@ -75,7 +74,7 @@ func countUploads(ctx context.Context, node *harness.Node, bucket *s3test.Server
 	if err := topic.produce(ctx); err != nil {
 		return s3test.Counts{}, err
 	}
-	if err := await(ctx, "the uploads", func() (bool, error) { return bucket.Counts().BytesUploaded >= load.bytes()-segmentBytes, nil }); err != nil {
+	if err := await(ctx, "the uploads", func() (bool, error) { return bucket.Counts().BytesUploaded >= load.bytes()-defaultSegmentBytes, nil }); err != nil {
 		return s3test.Counts{}, err
 	}
 	err = awaitQuiet(ctx, bucket, catalogQuiet/2)

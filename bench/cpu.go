@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strconv"
 
 	"varve/wire/batch"
 )
@@ -74,9 +75,11 @@ func touchMemory(dir string, size int64) error {
 	return errors.Join(err, os.Remove(file.Name()), file.Close())
 }
 
-func (c *contender) party() party {
+func (c *contender) party() party { return c.partyWith(nil) }
+
+func (c *contender) partyWith(settings map[string]*string) party {
 	return party{c.pids(), c.dir, func(ctx context.Context, load *load) (round, error) {
-		topic, err := c.createTopic(ctx, load, nil)
+		topic, err := c.createTopic(ctx, load, settings)
 		return topicRound{topic, c}, err
 	}}
 }
@@ -94,7 +97,8 @@ func measureCPU(ctx context.Context, l *lab, p *pair) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	passes, err := alternate(ctx, l.warmUps(), l.rounds, p.varve.party().playing(l.load), p.kafka.party().playing(l.load), floor.playing(l.load))
+	passes, err := alternate(ctx, l.warmUps(), l.rounds, p.varve.party().playing(l.load), p.kafka.party().playing(l.load), floor.playing(l.load),
+		p.varve.partyWith(map[string]*string{"segment.bytes": new(strconv.Itoa(defaultSegmentBytes))}).playing(l.load))
 	if err != nil {
 		return nil, err
 	}
@@ -111,6 +115,8 @@ func measureCPU(ctx context.Context, l *lab, p *pair) ([]row, error) {
 			{name: "large batches: the floor's CPU out", unit: perGiB, samples: each(passes[2], pass.cpuOut)},
 			{"large batches: CPU in and out, Varve over the floor", "x", each(passes[0], pass.cpu).over(floorCPU), atMost(1.3)},
 			{name: "large batches: CPU in and out, Kafka over the floor", unit: "x", samples: each(passes[1], pass.cpu).over(floorCPU)},
+			{name: "large batches: Varve's default segments, produce, then consume", unit: mibPerSecond, samples: each(passes[3], pass.rate)},
+			{name: "large batches: Varve's default segments, CPU in and out", unit: perGiB, samples: each(passes[3], pass.cpu)},
 		})
 	return rows, nil
 }

@@ -14,6 +14,8 @@ import (
 const (
 	mib = 1 << 20
 	gib = 1 << 30
+	// defaultSegmentBytes is Varve's.
+	defaultSegmentBytes = 128 * mib
 
 	// slowRounds is the most rounds for a workload that waits for the bucket or for elections, so that a whole run takes minutes.
 	slowRounds = 3

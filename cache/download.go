@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"varve/wire/batch"
+	"varve/wire/segment"
 )
 
 var errChecksum = errors.New("the bytes fail their checksum")
@@ -148,6 +149,7 @@ func (c *Cache) receive(it *item, body io.Reader) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
+	segment.Reserve(file, 0, it.Len)
 	buffer := c.buffers.Get().(*[copyBufferBytes]byte)
 	defer c.buffers.Put(buffer)
 	checksum := crc32.New(crc32.MakeTable(crc32.Castagnoli))

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path"
 	"syscall"
+
+	"varve/wire/segment"
 )
 
 // FS is a file system. A change to a folder's entries is durable only once that folder is synced.
@@ -146,5 +148,10 @@ func (OS) SyncDir(dir string) error {
 
 // osFile keeps the methods of *os.File, so that its ranges can leave by sendfile.
 type osFile struct{ *os.File }
+
+func (f osFile) WriteAt(data []byte, pos int64) (int, error) {
+	segment.Reserve(f.File, pos, int64(len(data)))
+	return f.File.WriteAt(data, pos)
+}
 
 func (f osFile) Size() (int64, error) { return f.Seek(0, io.SeekEnd) }
