@@ -3,6 +3,8 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -163,11 +165,15 @@ func (h *chronicle) batchAt(e manifest.Entry, start kafka.Offset) batch.Batch {
 }
 
 func (h *chronicle) put(ctx context.Context, name string, data io.ReaderAt, size int64) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPut, h.bucket.Endpoint()+"/"+s3test.Bucket+"/"+name, io.NewSectionReader(data, 0, size))
+	body, err := io.ReadAll(io.NewSectionReader(data, 0, size))
 	if err != nil {
 		return err
 	}
-	request.ContentLength = size
+	request, err := http.NewRequestWithContext(ctx, http.MethodPut, h.bucket.Endpoint()+"/"+s3test.Bucket+"/"+name, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("X-Amz-Checksum-Crc32c", base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, batch.Checksum(body))))
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err

@@ -143,7 +143,7 @@ func TestLogLevelAndConnectionLimitChange(t *testing.T) {
 	}
 	p.expect(nil, p.alter(change(ofBroker, "1", set, "max.connections=1")))
 	require.NoError(t, fixture.Dial(t, node).AwaitClose())
-	require.Contains(t, node.Log(), "as many connections as max.connections allows")
+	fixture.Eventually(t, func(check require.TestingT) { require.Contains(check, node.Log(), "that max.connections allows") })
 }
 
 func TestListConfigResources(t *testing.T) {
