@@ -20,11 +20,7 @@ type toolRates struct{ produce, consume, cpu float64 }
 
 // measureWithKafkasTools repeats the large batches with Kafka's own load generators, which check no record's content.
 func measureWithKafkasTools(ctx context.Context, l *lab, p *pair) ([]row, error) {
-	warmUps := 1
-	if l.quick {
-		warmUps = 0
-	}
-	rates, err := alternate(ctx, warmUps, l.rounds, p.varve.underTools(l.load), p.kafka.underTools(l.load))
+	rates, err := alternate(ctx, l.warmUps()/2, l.rounds, p.varve.underTools(l.load), p.kafka.underTools(l.load))
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func measureReplicated(ctx context.Context, l *lab) ([]row, error) {
 			return waits, err
 		}
 	}
-	waits, err := alternate(ctx, 1, l.rounds, pacing(varve), pacing(kafka))
+	waits, err := alternate(ctx, l.warmUps()/2, l.rounds, pacing(varve), pacing(kafka))
 	if err != nil {
 		return nil, err
 	}

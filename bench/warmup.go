@@ -77,7 +77,7 @@ func (c *contender) compileTime(ctx context.Context) (total time.Duration, err e
 // warmUps is how many rounds of a workload's own load are thrown away.
 func (l *lab) warmUps() int {
 	if l.quick {
-		return 1
+		return 0
 	}
 	return 2
 }

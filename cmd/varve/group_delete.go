@@ -4,51 +4,26 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 )
 
-type deletedGroups struct {
-	Groups []string `json:"groups"`
-	DryRun bool     `json:"dry_run"`
-}
-
 func groupDeleteCommand() *cobra.Command {
-	var c caution
-	cmd := clientVerb(&cobra.Command{
-		Use: "delete GROUP...", Short: "Delete groups that have no members, with their offsets", Args: arguments(1, math.MaxInt),
+	return deleteVerb(&cobra.Command{
+		Use: "delete GROUP...", Short: "Delete groups that have no members, with their offsets",
 		Example: "  varve group delete trial --dry-run\n  varve group delete trial scratch --yes",
-	}, func(s *session, args []string) error {
-		names := slices.Compact(slices.Sorted(slices.Values(args)))
+	}, "group", "delete the offsets of %s", func(s *session, names []string) (deletion, error) {
 		for _, name := range names {
 			m, err := s.membership(name)
 			if err = cmp.Or(err, m.checkIdle()); err != nil {
-				return err
+				return nil, err
 			}
 		}
-		failure := c.confirm(s.cmd, "delete the offsets of "+strings.Join(names, ", "))
-		if failure != nil {
-			return failure
-		}
-		if !c.dryRun {
-			names, failure = deleteGroups(s, names)
-		}
-		return errors.Join(failure, s.print(deletedGroups{names, c.dryRun}, func(p page) {
-			for _, name := range names {
-				p.line("%s group %s.", c.tense("Deleted", "Would delete"), name)
-			}
-		}))
+		return func() ([]string, error) { return deleteGroups(s, names) }, nil
 	})
-	c.addFlags(cmd)
-	return cmd
 }
 
-// deleteGroups returns those that were deleted, and why the others were not.
-func deleteGroups(s *session, names []string) ([]string, error) {
-	deleted := []string{}
+func deleteGroups(s *session, names []string) (deleted []string, failure error) {
 	replies, failure := s.admin.DeleteGroups(s.ctx, names...)
 	for _, reply := range replies.Sorted() {
 		if reply.Err != nil {

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"strings"
@@ -166,50 +165,4 @@ func newPassword(cmd *cobra.Command, file, user string) (string, error) {
 		return "", errors.New("the two passwords differ; nothing was changed")
 	}
 	return auth.ReadSecret("the password", strings.NewReader(typed[0]))
-}
-
-type deletedUsers struct {
-	Users  []string `json:"users"`
-	DryRun bool     `json:"dry_run"`
-}
-
-func userDeleteCommand() *cobra.Command {
-	var c caution
-	cmd := clientVerb(&cobra.Command{
-		Use: "delete NAME...", Short: "Delete users and close their connections; their ACLs and quotas stay", Args: arguments(1, math.MaxInt),
-		Example: "  varve user delete alice --dry-run\n  varve user delete alice bob --yes",
-	}, func(s *session, args []string) error {
-		names := slices.Compact(slices.Sorted(slices.Values(args)))
-		users, err := s.users(names...)
-		if err != nil {
-			return err
-		}
-		request := kmsg.NewPtrAlterUserSCRAMCredentialsRequest()
-		for i, name := range names {
-			if i >= len(users) || users[i].Name != name {
-				return errNoUser(name)
-			}
-			for _, mechanism := range users[i].Mechanisms {
-				request.Deletions = append(request.Deletions, kmsg.AlterUserSCRAMCredentialsRequestDeletion{Name: name, Mechanism: auth.ScramNumber(mechanism)})
-			}
-		}
-		// Deleting oneself closes this connection, perhaps before the answer, and can leave nobody to undo it.
-		if slices.Contains(names, s.credentials.user) {
-			return fmt.Errorf("you are logged in as %q; log in as another user to delete it", s.credentials.user)
-		}
-		failure := c.confirm(s.cmd, "delete and disconnect "+strings.Join(names, ", "))
-		if failure != nil {
-			return failure
-		}
-		if !c.dryRun {
-			names, failure = s.alterUsers(request)
-		}
-		return errors.Join(failure, s.print(deletedUsers{names, c.dryRun}, func(p page) {
-			for _, name := range names {
-				p.line("%s user %s.", c.tense("Deleted", "Would delete"), name)
-			}
-		}))
-	})
-	c.addFlags(cmd)
-	return cmd
 }

@@ -68,7 +68,7 @@ func TestVerbsShowBothTypesOfGroup(t *testing.T) {
 	v.refuses(t, "delete "+modern.group, "pass --yes")
 	v.refuses(t, "delete --yes nobody "+modern.group, "there is no group")
 	v.prints(t, "delete --dry-run "+modern.group, "Would delete group")
-	v.prints(t, "delete --yes --json "+modern.group, `{"groups":["new\u001b[2J"],"dry_run":false}`)
+	v.prints(t, "delete --yes --json "+modern.group, `{"dry_run":false,"groups":["new\u001b[2J"]}`)
 	require.Len(t, fixture.Do[*kmsg.ListGroupsResponse](t, modern.conn, 5, &kmsg.ListGroupsRequest{}).Groups, 1)
 }
 
