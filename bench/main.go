@@ -79,7 +79,7 @@ func main() {
 func run(ctx context.Context, args []string, report, progress io.Writer) error {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	only := flags.String("only", "", "workloads to run, separated by commas: "+workloadNames())
-	quick := flags.Bool("quick", false, "one small round of each workload, with little warm-up: enough to see every row, not to quote it")
+	quick := flags.Bool("quick", false, "one small round of each workload, with little warm-up and so with no verdicts")
 	rounds := flags.Int("rounds", 5, "measured rounds; partitions, idle and rolling take at most 3")
 	mib := flags.Int("mib", 1024, "MiB of records in a round")
 	out := flags.String("out", "bench-results", "the folder for results.json and the charts")
@@ -129,6 +129,11 @@ func run(ctx context.Context, args []string, report, progress io.Writer) error {
 		}
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", w.name, err))
+		}
+		if *quick { // which leaves Kafka cold and every round short
+			for i := range measured {
+				measured[i].target = target{}
+			}
 		}
 		rows, latencies = append(rows, measured...), append(latencies, l.latencies...)
 		fmt.Fprintf(progress, "%s took %.0f s\n", w.name, time.Since(began).Seconds())
