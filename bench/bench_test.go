@@ -138,4 +138,5 @@ func TestResultsAreWrittenAndDrawn(t *testing.T) {
 		"target": "at least 2.5", "verdict": "MISSED"}`, string(written.Results[2]))
 	require.Contains(t, read("throughput.svg"), ">315<")
 	require.Contains(t, read("latency.svg"), ">waiting<")
+	require.Regexp(t, `<text x="1?\d\d"[^>]*>p50<`, read("latency.svg"), "the first percentile stands under the first point")
 }

@@ -11,6 +11,9 @@ import (
 
 const chartWidth, chartHeight = 900, 420
 
+// labelRoom is for viewers whose font is wider than the one that the layout assumes.
+const labelRoom = "        "
+
 // latency is one line of a chart: a histogram for each round.
 type latency struct {
 	chart, line string
@@ -23,7 +26,7 @@ func drawThroughput(path string, rows []row) error {
 	medians := make([][]float64, 2)
 	for i, r := range slices.Backward(rows) { // bars are drawn upwards
 		if name, ok := strings.CutSuffix(r.name, ", "+varveName); ok && r.unit == mibPerSecond && i+1 < len(rows) && rows[i+1].name == name+", "+kafkaName {
-			labels = append(labels, name)
+			labels = append(labels, name+labelRoom)
 			medians[0], medians[1] = append(medians[0], r.samples.median()), append(medians[1], rows[i+1].samples.median())
 		}
 	}
@@ -60,7 +63,7 @@ func drawLatency(path string, lines []latency) error {
 		var points [][]float64
 		for _, l := range lines {
 			if l.chart == title {
-				names = append(names, l.line)
+				names = append(names, l.line+labelRoom)
 				points = append(points, each(percentiles, func(p float64) float64 {
 					return each(l.rounds, func(h *histogram) float64 { return h.at(p) }).median()
 				}))
@@ -69,8 +72,8 @@ func drawLatency(path string, lines []latency) error {
 		option := charts.NewLineChartOptionWithData(points)
 		option.Title.Text, option.Legend.SeriesNames, option.Legend.Offset = title, names, charts.OffsetRight
 		option.YAxis = []charts.YAxisOption{{Title: "ms", Min: new(0.0), PreferNiceIntervals: new(true)}}
-		for _, p := range percentiles {
-			option.XAxis.Labels = append(option.XAxis.Labels, fmt.Sprintf("p%g", p))
+		for at, p := range percentiles {
+			option.XAxis.Labels[at] = fmt.Sprintf("p%g", p)
 		}
 		box := charts.NewBox(0, i*chartHeight, chartWidth, (i+1)*chartHeight)
 		if err := painter.Child(charts.PainterBoxOption(box)).LineChart(option); err != nil {
