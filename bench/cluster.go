@@ -30,16 +30,24 @@ type busyCluster struct {
 	*busyTopic
 }
 
-func (l *lab) startCluster(voters int, options harness.Options) (*harness.Cluster, error) {
+// newCluster prepares voters inside a new folder, which it returns too.
+func (l *lab) newCluster(voters int, options harness.Options) (*harness.Cluster, string, error) {
 	dir, err := l.newFolder()
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	cluster, err := harness.NewCluster(l.binary, dir, voters, options)
+	if err == nil {
+		l.later(cluster.Close)
+	}
+	return cluster, dir, err
+}
+
+func (l *lab) startCluster(voters int, options harness.Options) (*harness.Cluster, error) {
+	cluster, _, err := l.newCluster(voters, options)
 	if err != nil {
 		return nil, err
 	}
-	l.later(cluster.Close)
 	return cluster, cluster.Start()
 }
 

@@ -35,15 +35,10 @@ const varveName, kafkaName = "Varve", "Kafka"
 
 // startVarve runs that many voters.
 func (l *lab) startVarve(nodes int, secured *tlsListener) (*contender, error) {
-	dir, err := l.newFolder()
+	cluster, dir, err := l.newCluster(nodes, harness.Options{})
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := harness.NewCluster(l.binary, dir, nodes, harness.Options{})
-	if err != nil {
-		return nil, err
-	}
-	l.later(cluster.Close)
 	c := &contender{name: varveName, start: cluster.Start, dir: dir, tls: secured}
 	for _, node := range cluster.Nodes {
 		if secured != nil {

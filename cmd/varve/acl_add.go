@@ -33,7 +33,7 @@ func aclAddCommand() *cobra.Command {
 		return s.printChangedACLs(changedACLs{acls, c.dryRun}, c.tense("Added", "Would add"))
 	})
 	choice.addFlags(cmd)
-	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show what would happen, and change nothing")
+	c.addDryRun(cmd)
 	return cmd
 }
 

@@ -154,8 +154,12 @@ func codeRefusal(code int16, message *string) error {
 // caution holds the flags of a verb that is hard to undo.
 type caution struct{ dryRun, yes bool }
 
-func (c *caution) addFlags(cmd *cobra.Command) {
+func (c *caution) addDryRun(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show what would happen, and change nothing")
+}
+
+func (c *caution) addFlags(cmd *cobra.Command) {
+	c.addDryRun(cmd)
 	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
 }
 
